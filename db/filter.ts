@@ -18,14 +18,15 @@ export interface Filter {
   limit: number;
 }
 
-/** Counting a term's holders stops here: a term that is this common is no good start anyway. */
-const probeLimit = sql.raw("256");
-
 const inRange = (key: string): SQL => sql`${sql.raw(key)} > ${param("after")} and ${sql.raw(key)} < ${param("before")}`;
 
-const rarestGroup = sql`(select g.value from json_each(${param("groups")}) g order by (
-  select count(*) from (select 1 from json_each(g.value) a cross join ${terms} p
-    where p.term = a.value and ${inRange("p.key")} limit ${probeLimit})) limit 1)`;
+const holdersUpTo = (limit: number): SQL => sql`(select count(*) from (select 1 from json_each(g.value) a
+  cross join ${terms} p where p.term = a.value and ${inRange("p.key")} limit ${sql.raw(String(limit))}))`;
+
+// A group with few holders is good enough. Otherwise counting stops where a term is too common to be a good start.
+const eachGroup = sql`select g.value from json_each(${param("groups")}) g`;
+const rarestGroup = sql`coalesce((${eachGroup} where ${holdersUpTo(24)} < 24 limit 1),
+  (${eachGroup} order by ${holdersUpTo(256)} limit 1))`;
 
 const viaTerms = (condition: SQL): SQL =>
   sql`${terms} t cross join ${objects} o on o.key = t.key where ${condition} and ${inRange("t.key")}`;
@@ -87,8 +88,15 @@ export function filtered(
       templates.set(shape, statement);
     }
     return statement({
-      ...{ ...extra, after: range.after, before: range.before, limit, term, termEnd: `${term.slice(0, -1)}>` },
-      ...{ groups: JSON.stringify(groups), without: JSON.stringify(without), presence: JSON.stringify(presence) },
+      after: range.after,
+      before: range.before,
+      limit,
+      term,
+      termEnd: `${term.slice(0, -1)}>`,
+      groups: JSON.stringify(groups),
+      without: JSON.stringify(without),
+      presence: JSON.stringify(presence),
+      ...extra,
     });
   };
 }
