@@ -33,8 +33,10 @@ export function single<Result>(statement: Statement, decode: (rows: Row[]) => Re
 export function together<Results extends unknown[]>(
   ...queries: { [At in keyof Results]: Query<Results[At]> }
 ): Query<Results> {
+  const statements: Statement[] = [];
+  for (const query of queries) statements.push(...query.statements);
   return {
-    statements: queries.flatMap((query) => query.statements),
+    statements,
     decode(results) {
       let end = 0;
       return queries.map(({ statements, decode }) => {

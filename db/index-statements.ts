@@ -26,21 +26,29 @@ export interface IndexChange {
 /** SQLite reads a row's key anew for each of its terms, which takes longer the longer the row is. */
 const termsPerRow = 64;
 
-function termsOnlyIn(key: string, entries?: IndexEntries, other?: IndexEntries): string[][] {
-  const excluded = new Set(other?.terms);
-  const only = entries?.terms.filter((term) => !excluded.has(term)) ?? [];
-  const rows: string[][] = [];
-  for (let at = 0; at < only.length; at += termsPerRow) rows.push([key, ...only.slice(at, at + termsPerRow)]);
-  return rows;
+/** Adds rows for the terms that only the first entries have. */
+function addTermsOnlyIn(rows: string[][], key: string, entries?: IndexEntries, other?: IndexEntries): void {
+  if (!entries) return;
+  const excluded = other && new Set(other.terms);
+  let row: string[] | undefined;
+  for (const term of entries.terms) {
+    if (excluded?.has(term)) continue;
+    if (!row || row.length > termsPerRow) {
+      row = [key];
+      rows.push(row);
+    }
+    row.push(term);
+  }
 }
 
 function tallyDeltas(all: IndexChange[]): [name: string, field: string, delta: number][] {
   const sums = new Map<string, Map<string, number>>();
   const add = (entries: IndexEntries | undefined, sign: number): void => {
-    for (const [name, fields] of Object.entries(entries?.tallies ?? {})) {
+    for (const name in entries?.tallies) {
+      const fields = entries.tallies[name];
       const sum = sums.get(name) ?? new Map<string, number>();
       sums.set(name, sum);
-      for (const [field, value] of Object.entries(fields)) sum.set(field, (sum.get(field) ?? 0) + sign * value);
+      for (const field in fields) sum.set(field, (sum.get(field) ?? 0) + sign * (fields[field] ?? 0));
     }
   };
   for (const { before, after } of all) {
@@ -54,8 +62,12 @@ function tallyDeltas(all: IndexChange[]): [name: string, field: string, delta: n
 
 /** Touches only the index rows that differ. Terms go before they come, so a unique one can change hands. */
 export function indexStatements(all: IndexChange[]): Statement[] {
-  const removed = all.flatMap(({ key, before, after }) => termsOnlyIn(key, before, after));
-  const added = all.flatMap(({ key, before, after }) => termsOnlyIn(key, after, before));
+  const removed: string[][] = [];
+  const added: string[][] = [];
+  for (const { key, before, after } of all) {
+    addTermsOnlyIn(removed, key, before, after);
+    addTermsOnlyIn(added, key, after, before);
+  }
   const deltas = tallyDeltas(all);
   const lowered = deltas.filter(([, , delta]) => delta < 0);
   return [

@@ -1,8 +1,9 @@
 import { type SQL, sql } from "drizzle-orm";
+import { recycledTextLength } from "../functions/model/text-size.ts";
 import type { RowWrite } from "./commit-statements.ts";
 import type { Statement } from "./driver.ts";
 import { changes, objects } from "./schema.ts";
-import { chunkLength, forRows, intParam, param, template } from "./statement.ts";
+import { forRows, intParam, param, template } from "./statement.ts";
 
 const head = sql`(select max(revision) from ${changes})`;
 const intoObjects = sql`insert into ${objects} (key, revision, size, summary, entries, body)`;
@@ -38,19 +39,21 @@ const beyondAscii = /[\u0080-\uffff]/;
 
 function putTogether(all: ObjectRow[]): Statement {
   if (all.length === 1) return putObject({ ...all[0] });
-  const texts: string[] = [];
+  const parts: string[] = [];
+  for (const { summary, entries, body } of all) parts.push(summary, entries, body);
+  const texts = parts.join("");
+  const isAscii = !beyondAscii.test(texts);
   let next = 1;
   const rows = all.map(({ key, back, size, summary, entries, body }) => {
     const row: (string | number)[] = [key, back, size];
     for (const text of [summary, entries, body]) {
-      const bytes = beyondAscii.test(text) ? utf8.encode(text).length : text.length;
+      const bytes = isAscii ? text.length : utf8.encode(text).length;
       row.push(next, bytes);
-      texts.push(text);
       next += bytes;
     }
     return row;
   });
-  return putObjects({ texts: texts.join(""), rows: JSON.stringify(rows) });
+  return putObjects({ texts, rows: JSON.stringify(rows) });
 }
 
 /** Stores and deletes a batch's objects, after its change rows. Small ones share a statement, and a large one is alone. */
@@ -71,7 +74,7 @@ export function objectStatements(
     const length = key.length + summary.length + entries.length + body.length;
     if (length > room) {
       chunks.push([]);
-      room = chunkLength;
+      room = recycledTextLength;
     }
     room -= length;
     chunks.at(-1)?.push({ key, back: backOf(at), size: body.length, summary, entries, body });

@@ -18,12 +18,14 @@ export function template(query: SQL): Template {
   let rendered: { sql: string; params: unknown[] } | undefined;
   return (values = {}) => {
     rendered ??= dialect.sqlToQuery(query);
-    return { sql: rendered.sql, params: rendered.params.map((slot) => values[(slot as Placeholder).name] ?? null) };
+    const params: SqlValue[] = [];
+    for (const slot of rendered.params) params.push(values[(slot as Placeholder).name] ?? null);
+    return { sql: rendered.sql, params };
   };
 }
 
 /** In UTF-16 units, each of which takes at most 3 bytes: D1 binds strings of up to 2 MB. */
-export const chunkLength = 600_000;
+const chunkLength = 600_000;
 
 /** The statement for `rows`, bound as a JSON array named `rows`: in parts if that is too long, and not at all for none. */
 export function forRows(statement: Template, rows: unknown[], values?: Record<string, SqlValue>): Statement[] {

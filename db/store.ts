@@ -63,11 +63,11 @@ export class Store {
   async commit(batch: Batch): Promise<Change[]> {
     const results = await this.#write([refuseIfClosed(), ...commitStatements(batch)]);
     const first = (results.at(-1)?.[0]?.[0] as number) - batch.writes.length + 1;
-    const changes = batch.writes.map(({ key, before, after, cause }, at): Change => {
+    const changes = batch.writes.map(({ key, before, after, cause, origin = batch }, at): Change => {
       const revision = first + at;
       if (after) after.object.metadata.resourceVersion = String(revision);
       const stored = after && new Stored(key, revision, after.json, after.object);
-      const { atMs, actor } = batch;
+      const { atMs, actor } = origin;
       return {
         revision,
         key,

@@ -23,7 +23,8 @@ function extraKey(header: string): string {
 }
 
 /** The user that the `Impersonate-*` headers spell out, if there are any. */
-export function requestedUser(headers: Headers): User | undefined {
+export function requestedUser(headers: Headers, names: string[] = [...headers.keys()]): User | undefined {
+  if (!names.some((name) => name.startsWith("impersonate-"))) return undefined;
   const user: User = { username: "", groups: [] };
   for (const [header, value] of headers) {
     if (header === "impersonate-user") user.username = value;

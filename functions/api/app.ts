@@ -8,7 +8,7 @@ import type { RequestInfo, ResourceInfo } from "../model/request-info.ts";
 import type { Tail } from "../registry/feed.ts";
 import { Reader } from "../registry/reader.ts";
 import type { Services } from "../registry/services.ts";
-import { Turns } from "../registry/turns.ts";
+import { createSharing } from "../registry/sharing.ts";
 import type { Action, Call, Connection } from "./call.ts";
 import { discoveryRoutes } from "./discovery/routes.ts";
 import { dispatch } from "./dispatch.ts";
@@ -49,7 +49,7 @@ function checkScope(kind: Kind, verb: string, { namespace, name }: ResourceInfo)
 
 export function createApi({ services, gate, tail, actions, routes, onReply }: ApiParts): Hono<ApiEnv> {
   const { store, catalog, log } = services;
-  const turns = new Turns();
+  const common = createSharing(store);
 
   function failure(error: unknown): Response {
     if (!(error instanceof StatusError)) log("error", "a request failed", { error: (error as Error).stack });
@@ -65,7 +65,11 @@ export function createApi({ services, gate, tail, actions, routes, onReply }: Ap
     const { path, query } = splitUrl(request.url);
     const info = requestInfo(request.method, path, query);
     c.set("info", info);
-    const reauthorize = (): Promise<User> => gate.admit(request.headers, info);
+    const connection = c.env ?? {};
+    // A request with a budget of its own is a Worker's invocation, which may not wait for a promise of another.
+    const sharing = connection.isSpent ? undefined : common;
+    const read = new Reader(store, catalog, { batcher: sharing?.reads });
+    const reauthorize = (): Promise<User> => gate.admit(read, info, request.headers, connection.headerNames);
     const user = await reauthorize();
     const { verb, resource } = info;
     if (!resource) {
@@ -77,7 +81,7 @@ export function createApi({ services, gate, tail, actions, routes, onReply }: Ap
     }
 
     const { group, version, plural, subresource, name, fieldSelector } = resource;
-    const kind = await catalog.byPlural(new Reader(store, catalog), group ? `${group}/${version}` : version, plural);
+    const kind = await catalog.byPlural(read, group ? `${group}/${version}` : version, plural);
     if (!kind) throw noSuchPath();
     checkScope(kind, verb, resource);
     const warnings = new Set<string>();
@@ -96,9 +100,9 @@ export function createApi({ services, gate, tail, actions, routes, onReply }: Ap
       query,
       user,
       services,
-      connection: { ...c.env, tail: c.env?.tail ?? tail },
-      // A request with a budget of its own is a Worker's invocation, which may not wait for a promise of another.
-      turns: c.env?.isSpent ? undefined : turns,
+      connection,
+      tail: connection.tail ?? tail,
+      sharing,
       warn: (message) => void warnings.add(message),
       reauthorize,
     };

@@ -54,14 +54,21 @@ async function receive({ request }: Call): Promise<Uint8Array> {
 }
 
 /** A client that goes away in the middle of its body is no fault of the server's. */
+function brokenOff(error: unknown): never {
+  throw error instanceof StatusError ? error : badRequest("the body of the request broke off");
+}
+
 function readBytes(call: Call): Promise<Uint8Array> {
-  return receive(call).catch((error) => {
-    throw error instanceof StatusError ? error : badRequest("the body of the request broke off");
-  });
+  return receive(call).catch(brokenOff);
 }
 
 export async function readText(call: Call): Promise<string> {
-  return utf8.decode(await readBytes(call));
+  const declared = call.request.headers.get("content-length");
+  if (declared === null) return utf8.decode(await readBytes(call));
+  checkSize(Number(declared));
+  const text = await call.request.text().catch(brokenOff);
+  checkSize(text.length);
+  return text;
 }
 
 export function parseJsonBody(text: string): Document {
@@ -86,18 +93,19 @@ export async function parseYamlBody(call: Call, text: string): Promise<Document>
 
 /** The request's body, from JSON, YAML or protobuf. Its value is `undefined` if the body is empty. */
 export async function readDocument(call: Call, schema: StructSchema): Promise<Document> {
-  const bytes = await readBytes(call);
-  if (bytes.length === 0) return { value: undefined, duplicates: [] };
   const mediaType = mediaTypeOf(call) || "application/json";
-  if (mediaType === "application/json") return parseJsonBody(utf8.decode(bytes));
-  if (mediaType === "application/yaml") return parseYamlBody(call, utf8.decode(bytes));
+  const isText = mediaType === "application/json" || mediaType === "application/yaml";
+  const body = await (isText ? readText(call) : readBytes(call));
+  if (body.length === 0) return { value: undefined, duplicates: [] };
+  if (typeof body === "string")
+    return mediaType === "application/json" ? parseJsonBody(body) : parseYamlBody(call, body);
   // Only the table's types have field numbers.
   const takesProtobuf = schema.name !== undefined;
   if (mediaType !== protobuf || !takesProtobuf) {
     throw unsupportedMediaType(["application/json", "application/yaml", ...(takesProtobuf ? [protobuf] : [])]);
   }
   const { decodeProtobuf } = await import("../schema/protobuf.ts");
-  return { value: decodeProtobuf(schema, bytes), duplicates: [] };
+  return { value: decodeProtobuf(schema, body), duplicates: [] };
 }
 
 /** As `readDocument`, for a request that must have a body. */

@@ -3,7 +3,7 @@ import type { User } from "../model/object.ts";
 import type { ResourceInfo } from "../model/request-info.ts";
 import type { Tail } from "../registry/feed.ts";
 import type { Services } from "../registry/services.ts";
-import type { Turns } from "../registry/turns.ts";
+import type { Sharing } from "../registry/sharing.ts";
 import type { StructSchema } from "../schema/schema.ts";
 
 /** What a host tells the API about one request. */
@@ -16,6 +16,8 @@ export interface Connection {
   isSpent?(): boolean;
   /** The host's own handle on the request, for actions that the host supplies. */
   native?: unknown;
+  /** In lower case, from a host that can list them faster than `Headers` does. */
+  headerNames?: string[];
   /** For `/metrics`, on a host where the process that answers is not the whole cluster. */
   platform?: { databaseBytes(): Promise<number>; coordinationMetrics(): Promise<string> };
 }
@@ -28,8 +30,9 @@ export interface Call extends ResourceInfo {
   query: URLSearchParams;
   user: User;
   services: Services;
-  connection: Connection & { tail: Tail };
-  turns: Turns | undefined;
+  connection: Connection;
+  tail: Tail;
+  sharing: Sharing | undefined;
   /** Becomes a `Warning` header, on an error too. */
   warn(message: string): void;
   /** Throws if the user has lost the right to this request since it began. */

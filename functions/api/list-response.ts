@@ -1,4 +1,5 @@
 import { stringifyJson } from "../model/json.ts";
+import { inParts } from "../model/text-size.ts";
 import type { SnapshotPage } from "../registry/snapshot.ts";
 import { continueToken } from "./continue-token.ts";
 import type { Presenter } from "./presentation.ts";
@@ -20,28 +21,27 @@ export async function listResponse(presenter: Presenter, pages: AsyncGenerator<S
   let separator = "";
   let metadata = "";
 
-  function itemsOf(page: SnapshotPage): string {
+  function partsOf(page: SnapshotPage): Iterable<string> {
     metadata = metadataAfter(page);
-    if (page.items.length === 0) return "";
-    const text = separator + page.items.map((stored) => presenter.listItem(stored)).join(",");
-    separator = ",";
-    return text;
+    return inParts(page.items, (stored) => {
+      const text = separator + presenter.listItem(stored);
+      separator = ",";
+      return text;
+    });
   }
 
-  let buffered = presenter.listOpening();
+  const buffered = [presenter.listOpening()];
   async function* stream(): AsyncGenerator<string> {
-    yield `{${presenter.listType()},${buffered}`;
-    buffered = "";
-    for await (const page of pages) {
-      const text = itemsOf(page);
-      if (text) yield text;
-    }
+    yield `{${presenter.listType()},${buffered.shift()}`;
+    yield* buffered.splice(0);
+    for await (const page of pages) yield* partsOf(page);
     yield `],${metadata}}`;
   }
 
   for (let step = await pages.next(); !step.done; step = await pages.next()) {
-    buffered += itemsOf(step.value);
-    if (!step.value.isLast && buffered.length > maxBufferedLength) return streamed(stream());
+    buffered.push(...partsOf(step.value));
+    const length = buffered.reduce((sum, part) => sum + part.length, 0);
+    if (!step.value.isLast && length > maxBufferedLength) return streamed(stream());
   }
-  return presenter.respond(`{${presenter.listType()},${metadata},${buffered}]}`);
+  return presenter.respond(`{${presenter.listType()},${metadata},${buffered.join("")}]}`);
 }

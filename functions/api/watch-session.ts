@@ -1,10 +1,11 @@
 import { internalError, StatusError } from "../model/errors.ts";
 import { stringifyJson } from "../model/json.ts";
 import { messageOf } from "../model/logger.ts";
+import { inParts } from "../model/text-size.ts";
 import { Reader } from "../registry/reader.ts";
 import type { Scope } from "../registry/scope.ts";
 import { readSnapshot } from "../registry/snapshot.ts";
-import { Watch } from "../registry/watch.ts";
+import { Watch, type WatchEvent } from "../registry/watch.ts";
 import type { Call } from "./call.ts";
 import type { ListOptions } from "./list-options-schema.ts";
 import type { Presenter } from "./presentation.ts";
@@ -60,8 +61,8 @@ export class WatchSession {
   }
 
   async open(): Promise<Response> {
-    const { request, connection } = this.#call;
-    await this.#watch.follow(connection.tail);
+    const { request, tail } = this.#call;
+    await this.#watch.follow(tail);
     if (request.signal.aborted) this.#end();
     else request.signal.addEventListener("abort", this.#end);
     this.#scheduleCheck();
@@ -116,7 +117,7 @@ export class WatchSession {
     const { revision } = this.#start;
     for await (const { items } of readSnapshot(this.#call.services.store, this.#scope, { revision })) {
       if (this.#failure) return;
-      if (items.length > 0) yield items.map((stored) => line("ADDED", this.#presenter.stored(stored))).join("");
+      yield* inParts(items, (stored) => line("ADDED", this.#presenter.stored(stored)));
     }
     if (this.#options.sendInitialEvents && this.#options.allowWatchBookmarks) {
       yield line("BOOKMARK", this.#presenter.bookmark(revision, { "k8s.io/initial-events-end": "true" }));
@@ -125,14 +126,14 @@ export class WatchSession {
 
   async *#changes(): AsyncGenerator<string> {
     const { connection, services } = this.#call;
+    const lineOf = ({ type, stored, revision }: WatchEvent): string =>
+      line(type, this.#presenter.stored(stored, revision));
     let through = this.#start.revision;
     for (let batch = await this.#watch.next(); batch; batch = await this.#watch.next()) {
       ({ through } = batch);
-      let text = "";
-      for (const { type, stored, revision } of batch.events)
-        text += line(type, this.#presenter.stored(stored, revision));
-      if (services.clock.now() >= this.#bookmarkDueMs) text += this.#bookmark(through);
-      if (text) yield text;
+      for (const part of inParts(batch.events, lineOf)) yield part;
+      const bookmark = services.clock.now() >= this.#bookmarkDueMs && this.#bookmark(through);
+      if (bookmark) yield bookmark;
       if (connection.isSpent?.()) break;
     }
     // The client resumes from here, and not from its last event, which may be long out of the history.

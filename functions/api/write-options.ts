@@ -61,9 +61,9 @@ function managerOfAgent(agent: string): string {
 /** Who writes, and how. Refuses a request whose options are invalid. */
 export function authorOf(call: Call): Author {
   checkWriteOptions(call);
-  const { user, query, request, warn, turns } = call;
+  const { user, query, request, warn, sharing } = call;
   const manager = query.get("fieldManager") || managerOfAgent(request.headers.get("user-agent") ?? "");
-  return { user, manager, warn, turns, dryRun: query.has("dryRun") };
+  return { user, manager, warn, sharing, dryRun: query.has("dryRun") };
 }
 
 function deleteOptionsInQuery(query: URLSearchParams): meta.DeleteOptions {

@@ -11,6 +11,8 @@ export interface News {
 }
 
 export interface Follower {
+  /** It need not hear of changes to other objects. */
+  onlyKey?: string;
   hear(news: News): void;
   /** No more news will come. */
   end(): void;
@@ -24,7 +26,7 @@ export interface Tail {
 
 const maxBytes = 12_000_000;
 const pageSize = 1000;
-/** Followers of a quiet resource hear of progress this often, so that pruning does not overtake them. */
+/** Followers of a quiet topic hear of progress this often, so that pruning does not overtake them. */
 const progressEvery = 1000;
 
 function weight({ before, after }: Change): number {
@@ -34,6 +36,7 @@ function weight({ before, after }: Change): number {
 /** The one reader of the log's end. It keeps the newest changes, without gaps, for watches and reconcilers to share. */
 export class Feed implements Tail {
   readonly #store: () => Store;
+  /** By topic: a resource, or one object's key. */
   readonly #followers = new Map<string, { told: number; all: Set<Follower> }>();
   #changes: Change[] = [];
   #bytes = 0;
@@ -46,11 +49,12 @@ export class Feed implements Tail {
   }
 
   follow(resource: string, follower: Follower): () => void {
-    const group = this.#followers.get(resource) ?? { told: this.#head ?? 0, all: new Set() };
-    this.#followers.set(resource, group);
+    const topic = follower.onlyKey ?? resource;
+    const group = this.#followers.get(topic) ?? { told: this.#head ?? 0, all: new Set() };
+    this.#followers.set(topic, group);
     group.all.add(follower);
     return () => {
-      if (group.all.delete(follower) && group.all.size === 0) this.#followers.delete(resource);
+      if (group.all.delete(follower) && group.all.size === 0) this.#followers.delete(topic);
     };
   }
 
@@ -68,9 +72,8 @@ export class Feed implements Tail {
     this.#trim();
     const tellEveryone = this.#head - this.#toldEveryone >= progressEvery;
     if (tellEveryone) this.#toldEveryone = this.#head;
-    for (const resource of tellEveryone ? this.#followers.keys() : new Set(fresh.map((change) => change.resource))) {
-      this.#tell(resource, fresh);
-    }
+    const byTopic = this.#byTopic(fresh);
+    for (const topic of (tellEveryone ? this.#followers : byTopic).keys()) this.#tell(topic, byTopic.get(topic) ?? []);
   }
 
   /** Reads what others have committed, up to a known revision. A feed that has seen nothing starts at `from`. */
@@ -118,17 +121,29 @@ export class Feed implements Tail {
     this.#changes = [];
     this.#bytes = 0;
     this.#head = revision;
-    for (const [resource, group] of this.#followers) {
+    for (const [topic, group] of this.#followers) {
       group.told = revision;
-      this.#tell(resource, []);
+      this.#tell(topic, []);
     }
   }
 
-  #tell(resource: string, changes: Change[]): void {
-    const group = this.#followers.get(resource);
+  /** Only the topics that have followers. */
+  #byTopic(changes: Change[]): Map<string, Change[]> {
+    const byTopic = new Map<string, Change[]>();
+    const file = (topic: string, change: Change): void => {
+      if (this.#followers.has(topic) && !byTopic.get(topic)?.push(change)) byTopic.set(topic, [change]);
+    };
+    for (const change of changes) {
+      file(change.resource, change);
+      file(change.key, change);
+    }
+    return byTopic;
+  }
+
+  #tell(topic: string, changes: Change[]): void {
+    const group = this.#followers.get(topic);
     if (!group || this.#head === undefined) return;
-    const own = changes.filter((change) => change.resource === resource);
-    const news = { after: group.told, through: this.#head, changes: own };
+    const news = { after: group.told, through: this.#head, changes };
     group.told = this.#head;
     for (const follower of group.all) follower.hear(news);
   }

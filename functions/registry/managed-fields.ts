@@ -1,7 +1,7 @@
 import type { Kind } from "../kinds/kind.ts";
 import { timestamp } from "../model/clock.ts";
 import { StatusError } from "../model/errors.ts";
-import { equal, isRecord, type JsonRecord } from "../model/json.ts";
+import { equal, isRecord, type JsonRecord, setOwn } from "../model/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../model/object.ts";
 import { type FieldSet, parseFieldSet, subtract, union, unionOfAll } from "../schema/ownership/field-set.ts";
 import { changedFields, removedFields } from "../schema/ownership/fields.ts";
@@ -32,8 +32,13 @@ export function ownablePart({ kind, subresource }: Writer, object: Partial<KubeO
   const { annotations, finalizers, generateName, labels, ownerReferences } = object.metadata ?? {};
   const metadata = { annotations, finalizers, generateName, labels, ownerReferences };
   if (subresource === "status" || subresource === "approval") return { metadata, status: object.status };
-  const status = kind.subresources?.status ? undefined : object.status;
-  return { ...object, apiVersion: undefined, kind: undefined, metadata, status };
+  const part: JsonRecord = {};
+  for (const name in object) {
+    if (name === "apiVersion" || name === "kind" || (name === "status" && kind.subresources?.status)) continue;
+    setOwn(part, name, (object as JsonRecord)[name]);
+  }
+  part.metadata = metadata;
+  return part;
 }
 
 export function entryFor(writer: Writer, operation: string, fields: FieldSet | undefined): Entry {

@@ -1,9 +1,17 @@
 import { type Query, together } from "../../db/driver.ts";
 import type { Store } from "../../db/store.ts";
+import { untilGathered } from "../model/gather.ts";
 import { messageOf } from "../model/logger.ts";
 
 /** The database did not answer. It says nothing about the object that was being read. */
 export class ReadFailure extends Error {}
+
+type Make<Result> = (names: string[]) => Query<Result[]>;
+
+/** Answers reads. Those of one group share a query, and equal ids must mean equal queries. */
+export interface Reads {
+  among<Result>(groupId: string, name: string, make: Make<Result>): Promise<Result>;
+}
 
 interface Asker {
   resolve(result: unknown): void;
@@ -12,63 +20,67 @@ interface Asker {
 
 /** Reads that one query answers: a result for each name. */
 interface Group {
-  names: string[];
+  answers: Map<string, Promise<unknown>>;
   askers: Asker[];
-  make(names: string[]): Query<unknown[]>;
+  make: Make<unknown>;
 }
 
 /** Sends the reads that start together as one batch, and a repeated one only once. */
-export class ReadBatcher {
+export class ReadBatcher implements Reads {
   readonly #store: Store;
-  readonly #remembers: boolean;
-  readonly #answers = new Map<string, Promise<unknown>>();
   #groups = new Map<string, Group>();
   #waiting = 0;
 
-  /** One that `remembers` keeps its answers beyond their batch. */
-  constructor(store: Store, remembers: boolean) {
+  constructor(store: Store) {
     this.#store = store;
-    this.#remembers = remembers;
   }
 
-  /** A read with a query of its own. Equal ids must mean equal queries. */
-  alone<Result>(id: string, make: () => Query<Result>): Promise<Result> {
-    return this.among(id, "", () => together(make()));
-  }
-
-  /** A read that shares one query with the others of its group. */
-  among<Result>(groupId: string, name: string, make: (names: string[]) => Query<Result[]>): Promise<Result> {
-    const id = `${groupId} ${name}`;
-    let answer = this.#answers.get(id);
-    if (!answer) {
-      const group = this.#groups.get(groupId) ?? { names: [], askers: [], make };
+  among<Result>(groupId: string, name: string, make: Make<Result>): Promise<Result> {
+    let group = this.#groups.get(groupId);
+    if (!group) {
+      group = { answers: new Map(), askers: [], make };
       this.#groups.set(groupId, group);
-      group.names.push(name);
-      answer = new Promise((resolve, reject) => group.askers.push({ resolve, reject }));
-      this.#answers.set(id, answer);
+    }
+    const { answers, askers } = group;
+    let answer = answers.get(name);
+    if (!answer) {
+      answer = new Promise((resolve, reject) => askers.push({ resolve, reject }));
+      answers.set(name, answer);
       if (++this.#waiting === 1) void this.#flush();
     }
     return answer as Promise<Result>;
   }
 
   async #flush(): Promise<void> {
-    // Lets callers that are a few awaits behind join the batch.
-    for (let quiet = 0, count = 0; quiet < 3; count = this.#waiting) {
-      await undefined;
-      quiet = this.#waiting === count ? quiet + 1 : 0;
-    }
+    await untilGathered(() => this.#waiting);
     const groups = [...this.#groups.values()];
     this.#groups = new Map();
     this.#waiting = 0;
-    if (!this.#remembers) this.#answers.clear();
     try {
-      const results = await this.#store.read(together(...groups.map(({ names, make }) => make(names))));
-      for (const [at, { askers }] of groups.entries()) {
-        for (const [place, { resolve }] of askers.entries()) resolve(results[at]?.[place]);
-      }
+      const results = await this.#store.read(together(...groups.map(({ answers, make }) => make([...answers.keys()]))));
+      for (const [at, { askers }] of groups.entries())
+        askers.forEach(({ resolve }, place) => void resolve(results[at]?.[place]));
     } catch (cause) {
       const failure = new ReadFailure(messageOf(cause), { cause });
       for (const { askers } of groups) for (const { reject } of askers) reject(failure);
     }
+  }
+}
+
+/** Answers a repeated read as it did the first time. */
+export class RememberedReads implements Reads {
+  readonly #source: Reads;
+  readonly #answers = new Map<string, Map<string, Promise<unknown>>>();
+
+  constructor(source: Reads) {
+    this.#source = source;
+  }
+
+  among<Result>(groupId: string, name: string, make: Make<Result>): Promise<Result> {
+    const known = this.#answers.get(groupId)?.get(name);
+    if (known) return known as Promise<Result>;
+    const answer = this.#source.among(groupId, name, make);
+    this.#answers.set(groupId, (this.#answers.get(groupId) ?? new Map()).set(name, answer));
+    return answer;
   }
 }

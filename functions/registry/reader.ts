@@ -1,4 +1,4 @@
-import type { Query } from "../../db/driver.ts";
+import { type Query, together } from "../../db/driver.ts";
 import type { Filter } from "../../db/filter.ts";
 import { boundsQuery } from "../../db/log-queries.ts";
 import {
@@ -19,7 +19,7 @@ import { addressOf, everyKey, keyRange } from "../model/keys.ts";
 import type { Identified, KubeObject, Summary } from "../model/object.ts";
 import type { Catalog } from "./catalog.ts";
 import { asViewed } from "./decode.ts";
-import { ReadBatcher } from "./read-batcher.ts";
+import { ReadBatcher, type Reads, RememberedReads } from "./read-batcher.ts";
 
 export { ReadFailure } from "./read-batcher.ts";
 
@@ -47,13 +47,21 @@ export interface Selection extends Omit<Filter, "range" | "limit"> {
 
 const unlimited = 2 ** 31 - 1;
 
-function filterOf(kind: KindRef, { namespace, after, limit = unlimited, ...rest }: Selection): Filter {
+function filterOf(kind: KindRef, { namespace, after, limit = unlimited, selector, terms, without }: Selection): Filter {
   const range = keyRange(kind.resource, kind.namespaced ? namespace : undefined);
-  return { ...rest, limit, range: after ? { ...range, after: storageKey(kind, after) } : range };
+  if (after) range.after = storageKey(kind, after);
+  return { range, selector, terms, without, limit };
 }
 
 function inVersion(kind: Kind | undefined, { stored }: Current): KubeObject {
   return kind ? asViewed(kind, stored.object) : stored.object;
+}
+
+interface ReaderOptions {
+  /** A repeated read is answered from memory. Otherwise that holds only within one batch. */
+  remembers?: boolean;
+  /** One that other readers use too. */
+  batcher?: ReadBatcher;
 }
 
 /**
@@ -63,14 +71,13 @@ function inVersion(kind: Kind | undefined, { stored }: Current): KubeObject {
 export class Reader {
   readonly #store: Store;
   readonly #catalog: Catalog;
-  readonly #batcher: ReadBatcher;
+  readonly #batcher: Reads;
   readonly #seen = new Map<string, Current | undefined>();
 
-  /** A reader that `remembers` answers a repeated read from memory; others do so only within one batch. */
-  constructor(store: Store, catalog: Catalog, { remembers = false } = {}) {
+  constructor(store: Store, catalog: Catalog, { remembers, batcher = new ReadBatcher(store) }: ReaderOptions = {}) {
     this.#store = store;
     this.#catalog = catalog;
-    this.#batcher = new ReadBatcher(store, remembers);
+    this.#batcher = remembers ? new RememberedReads(batcher) : batcher;
   }
 
   async get<T extends KubeObject>(kind: KindRef<T>, name: string): Promise<T | undefined> {
@@ -168,6 +175,6 @@ export class Reader {
 
   /** Adds any query to the next batch. Equal ids must mean equal queries. */
   query<Result>(id: string, make: () => Query<Result>): Promise<Result> {
-    return this.#batcher.alone(id, make);
+    return this.#batcher.among(id, "", () => together(make()));
   }
 }

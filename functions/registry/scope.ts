@@ -13,6 +13,8 @@ import { asViewed } from "./decode.ts";
 /** The objects that a list or a watch is about. */
 export interface Scope {
   kind: Kind;
+  /** Set if it holds at most this one object. */
+  onlyKey?: string;
   /** As much of it as SQL can answer from an index. */
   filter: Omit<Filter, "limit">;
   /** Tests what `filter` leaves open, of a row that it found. */
@@ -73,6 +75,7 @@ export function scopeOf(kind: Kind, namespace: string, selector: Selector, field
   const terms = indexed.slice(0, maxTermsInSql).map(({ path, value }) => fieldTerm(path, value));
   return {
     kind,
+    onlyKey: only,
     filter: { range, selector: inSql, terms },
     passes: (stored) => fieldsMatch(stored) && (!leavesLabels || labelsMatch(stored)),
     contains: (stored) =>

@@ -14,11 +14,10 @@ import type { Operation, Target } from "./pipeline.ts";
 import { Reader } from "./reader.ts";
 import { rowWrite } from "./row-write.ts";
 import type { Services } from "./services.ts";
-import type { Turns } from "./turns.ts";
+import type { Sharing } from "./sharing.ts";
 
-export interface Author extends Omit<WriteContext, "read" | "ids" | "nowMs"> {
-  /** Where a writer that has lost a race waits, on a host whose requests may wait for each other. */
-  turns?: Turns;
+export interface Author extends Pick<WriteContext, "user" | "manager" | "dryRun" | "warn"> {
+  sharing?: Sharing;
 }
 
 export interface Submitted {
@@ -62,12 +61,17 @@ async function fateOfEarlierCopies(
  * Sends a batch until its fate is known, and yields the change of its first write if it landed. It lands only once,
  * however often it is sent. `since` is a recent head of the log.
  */
-export async function send({ store }: Services, given: Batch, since: number): Promise<Change | undefined> {
+export async function send(
+  { store }: Services,
+  given: Batch,
+  since: number,
+  sharing?: Sharing,
+): Promise<Change | undefined> {
   const key = given.writes[0]?.key ?? "";
   const batch = { ...given, guards: [...given.guards, { commitId: given.id, key, since }] };
   for (let sends = 1; ; sends++) {
     try {
-      return (await store.commit(batch))[0];
+      return (await (sharing && sends === 1 ? sharing.commits : store).commit(batch))[0];
     } catch (error) {
       if (error instanceof Conflict) return sends === 1 ? undefined : fateOfEarlierCopies(store, batch, key, since);
       if (!(error instanceof UnknownFate)) throw error;
@@ -86,7 +90,7 @@ export async function submit(
   services: Services,
   target: Target,
   operation: Operation,
-  { turns, ...author }: Author,
+  { user, manager, dryRun, warn, sharing }: Author,
 ): Promise<Submitted> {
   const { store, catalog, pipeline, clock, ids } = services;
   const { kind, namespace, name } = target;
@@ -94,12 +98,12 @@ export async function submit(
 
   /** Yields nothing after a conflict. */
   async function attempt(): Promise<Submitted | undefined> {
-    const read = new Reader(store, catalog, { remembers: true });
+    const read = new Reader(store, catalog, { remembers: true, batcher: sharing?.reads });
     // The head travels with the first read, whichever that is.
     const [before] = name
       ? await Promise.all([read.current(objectKey(kind.resource, namespace, name)), read.head()])
       : [];
-    const context = { ...author, read, ids, nowMs: clock.now() };
+    const context = { user, manager, dryRun, warn, read, ids, nowMs: clock.now() };
     const [{ next, object, guards }, since] = await Promise.all([
       pipeline.run(target, before?.stored.object, operation, context),
       read.head(),
@@ -109,9 +113,9 @@ export async function submit(
     if (!write) return { object, effect: "unchanged" };
 
     const effect = !next ? "removed" : before ? "updated" : "created";
-    if (!author.dryRun) {
-      const batch = { id, atMs: context.nowMs, actor: author.user.username, writes: [write], guards };
-      const change = await send(services, batch, since);
+    if (!dryRun) {
+      const batch = { id, atMs: context.nowMs, actor: user.username, writes: [write], guards };
+      const change = await send(services, batch, since, sharing);
       if (change?.after) return { object: asViewed(kind, change.after.object), effect, change };
       if (change) {
         const metadata = { ...object.metadata, resourceVersion: String(change.revision) };
@@ -120,12 +124,12 @@ export async function submit(
     }
     const mustBeFree = operation.verb === "create" && !isNameGenerated(operation);
     if (mustBeFree && (await read.summaryAt(key))) throw alreadyExists(kind, object.metadata.name);
-    return author.dryRun ? { object, effect } : undefined;
+    return dryRun ? { object, effect } : undefined;
   }
 
   let submitted = await attempt();
   if (submitted) return submitted;
-  const endTurn = name ? await turns?.take(objectKey(kind.resource, namespace, name)) : undefined;
+  const endTurn = name ? await sharing?.turns.take(objectKey(kind.resource, namespace, name)) : undefined;
   try {
     for (let round = 1; !submitted && round < maxRounds; round++) submitted = await attempt();
   } finally {

@@ -35,6 +35,7 @@ function eventsOf(scope: Scope, changes: Change[], after: number): WatchEvent[] 
 
 /** The changes after a revision, filtered: ordered, complete and each once, or else a 410. */
 export class Watch implements Follower {
+  readonly onlyKey: string | undefined;
   readonly #store: Store;
   readonly #scope: Scope;
   #queue: WatchEvent[] = [];
@@ -53,6 +54,7 @@ export class Watch implements Follower {
     this.#onEnd = onEnd;
     this.#store = store;
     this.#scope = scope;
+    this.onlyKey = scope.onlyKey;
     this.#through = after;
   }
 

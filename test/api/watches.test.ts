@@ -208,9 +208,13 @@ test("a watcher that does not read is not queued for without end, and later catc
   const names = [..."abcdefgh"];
   for (const name of names) await cluster.create(configMap(name, {}, { text: "x".repeat(1_000_000) }));
   const read = vi.spyOn(cluster.driver, "read");
-  const queued = await next();
-  expect([queued.length, read.mock.calls.length]).toEqual([4, 0]);
-  expect([...queued, ...(await next())]).toEqual(names.map((name) => `ADDED ${name}`));
+  const events = [];
+  while (events.length < 4) events.push(...(await next()));
+  expect(read).not.toHaveBeenCalled();
+  events.push(...(await next()));
+  expect(read).toHaveBeenCalled();
+  while (events.length < names.length) events.push(...(await next()));
+  expect(events).toEqual(names.map((name) => `ADDED ${name}`));
 });
 
 test("a list and its watch always add up to a later list", async () => {

@@ -22,9 +22,13 @@ export class Doorbell {
     this.#log = log;
   }
 
-  /** Call it after each commit. */
+  /** Call it after each commit. An idle doorbell lets the reply and the watches go first. */
   ring(changes: Change[]): void {
-    if (this.#runner.isConcernedBy(changes)) void this.wake();
+    const answer = (): void => {
+      if (!this.#isStopped && this.#runner.isConcernedBy(changes)) void this.wake();
+    };
+    if (this.#working) answer();
+    else setImmediate(answer);
   }
 
   /** Resolves once the cluster has settled or a pass has failed. It never rejects. */

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { IncomingMessage } from "node:http";
+import type { IncomingMessage, RequestListener } from "node:http";
 import { createServer, type Server } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import { getRequestListener } from "@hono/node-server";
@@ -41,6 +41,20 @@ function parseFromStream(socket: Socket): void {
   socket.on("data", ignore).off("data", ignore);
 }
 
+/**
+ * Starts the requests that arrive in one turn of the event loop together. They then pass through each stage one after
+ * another, while its code is in the processor's caches, and share their reads and their commit.
+ */
+function inStep(handler: RequestListener): RequestListener {
+  const arrived: Parameters<RequestListener>[] = [];
+  const start = (): void => {
+    for (const [incoming, outgoing] of arrived.splice(0)) handler(incoming, outgoing);
+  };
+  return (incoming, outgoing) => {
+    if (arrived.push([incoming, outgoing]) === 1) setImmediate(start);
+  };
+}
+
 export async function listen({ host, port, tls, ownsProcess = false }: ListenOptions): Promise<Listener> {
   let cluster: Pick<Cluster, "fetch"> | undefined;
   let open = (_cluster: Pick<Cluster, "fetch">): void => {};
@@ -48,14 +62,22 @@ export async function listen({ host, port, tls, ownsProcess = false }: ListenOpt
     open = resolve;
   });
   const handler = getRequestListener(
-    (request, native) =>
-      refuseUnreadBody(native.incoming as IncomingMessage) ??
-      cluster?.fetch(request, { native }) ??
-      opened.then((late) => late.fetch(request, { native })),
+    (request, native) => {
+      const incoming = native.incoming as IncomingMessage;
+      const connection = { native, headerNames: Object.keys(incoming.headers) };
+      return (
+        refuseUnreadBody(incoming) ??
+        cluster?.fetch(request, connection) ??
+        opened.then((late) => late.fetch(request, connection))
+      );
+    },
     { overrideGlobalObjects: ownsProcess },
   );
   // Long label selectors and continue tokens travel in the URL, which counts as a header.
-  const server = createServer({ cert: tls.cert, key: tls.key, keepAliveTimeout, maxHeaderSize: 1 << 20 }, handler);
+  const server = createServer(
+    { cert: tls.cert, key: tls.key, keepAliveTimeout, maxHeaderSize: 1 << 20 },
+    inStep(handler),
+  );
   server.on("secureConnection", parseFromStream);
   server.on("upgrade", (incoming, _socket, early) => serveUpgrade(handler, incoming, early));
 
