@@ -37,6 +37,8 @@ const budget = { keys: 256, writes: fullSlice * 2, bytes: bytesPerRun };
 const waveSize = 64;
 const maxResends = 3;
 
+export type Pause = () => Promise<void> | undefined;
+
 /** Due timers and newly triggered keys take turns. What does not fit, or is leased, is returned as `later`. */
 async function chooseTasks(
   { store }: Services,
@@ -67,7 +69,13 @@ async function chooseTasks(
 }
 
 /** Plans tasks in waves until the budget is spent. Those that it leaves out go to `later`. */
-async function work(admitter: Admitter, reconciler: Reconciler, tasks: Task[], later: Task[]): Promise<KeyResult[]> {
+async function work(
+  admitter: Admitter,
+  reconciler: Reconciler,
+  tasks: Task[],
+  later: Task[],
+  pause?: Pause,
+): Promise<KeyResult[]> {
   const results: KeyResult[] = [];
   const written = new Set<string>();
   let writes = 0;
@@ -96,9 +104,12 @@ async function work(admitter: Admitter, reconciler: Reconciler, tasks: Task[], l
       writes += planned.plan.writes?.length ?? 0;
       bytesToLoad += weight;
     }
-    for (const result of await Promise.all(taken.map((planned) => admitOrLease(admitter, reconciler, planned)))) {
+    await pause?.();
+    const admitted = await Promise.all(taken.map((planned) => admitOrLease(admitter, reconciler, planned)));
+    await pause?.();
+    for (const result of admitted) {
       // A term that must be free is being claimed, so it counts as written.
-      const claimed = result.guards.flatMap((guard) => ("unheld" in guard ? guard.unheld : []));
+      const claimed = result.guards.filter((guard) => "unheld" in guard).map(({ unheld }) => unheld);
       const pinned = result.guards.filter((guard) => "revision" in guard);
       const touched = [...result.rows, ...pinned].map(({ key }) => key);
       if (bytes >= budget.bytes || [...touched, ...claimed].some((key) => written.has(key))) {
@@ -173,6 +184,7 @@ export async function run(
   reconciler: Reconciler,
   cursor: Cursor,
   intake: Intake,
+  pause?: Pause,
 ): Promise<RunReport> {
   const { store, catalog, clock, ids } = services;
   const { name } = reconciler;
@@ -182,13 +194,17 @@ export async function run(
     services,
     read: new Reader(store, catalog),
     context: {
-      ...{ user, manager: reconciler.component ?? name, ids, nowMs, warn() {} },
+      user,
+      manager: reconciler.component ?? name,
+      ids,
+      nowMs,
+      warn() {},
       read: new Reader(store, catalog, { remembers: true }),
     },
   };
   const { tasks, later } = await chooseTasks(services, reconciler, intake.keys, nowMs);
   const own = { cursor: name, version: cursor.version };
-  const worked = await work(admitter, reconciler, tasks, later);
+  const worked = await work(admitter, reconciler, tasks, later, pause);
   let results: KeyResult[] | undefined = worked.map((each) => withLastingCause(each, intake.keys.get(each.task.key)));
   const failures = results.filter(({ timer }) => timer?.failures).length;
   for (let resends = 0; results; resends++) {

@@ -12,7 +12,7 @@ import { type Lag, lagOf } from "./lag.ts";
 import { LateCommits } from "./late-commits.ts";
 import type { Reconciler } from "./reconciler.ts";
 import { indexCursor, isIndexStale, rebuildSlice } from "./reindex.ts";
-import { run } from "./run.ts";
+import { type Pause, run } from "./run.ts";
 
 export interface PassResult {
   /** No reconciler has a due timer or an unread change that concerns it. */
@@ -28,6 +28,8 @@ export interface PassResult {
 export interface PassOptions {
   /** Called after each run. It may wait, to let requests in. `false` ends the pass, and the next one goes on from there. */
   between?(): boolean | Promise<boolean>;
+  /** Called between the stages of a run. It may wait too, at the risk of conflicts with what it lets in. */
+  pause?: Pause;
 }
 
 /** Gives each reconciler its turns. What it holds in memory only saves work: any number of runners may share a store. */
@@ -84,7 +86,7 @@ export class Runner {
     return reports;
   }
 
-  async #takeTurns({ between }: PassOptions): Promise<PassResult> {
+  async #takeTurns({ between, pause }: PassOptions): Promise<PassResult> {
     const services = this.#services;
     const { store, clock } = services;
     this.#unconcerning = 0;
@@ -118,7 +120,7 @@ export class Runner {
         if (intake.revision < bounds.head) result.settled = false;
         continue;
       }
-      const { keys, failures, late } = await run(services, reconciler, cursor, intake);
+      const { keys, failures, late } = await run(services, reconciler, cursor, intake, pause);
       this.#failures.set(cursor.name, (this.#failures.get(cursor.name) ?? 0) + failures);
       this.#late.add(late);
       result.settled = false;

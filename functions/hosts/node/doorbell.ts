@@ -1,9 +1,9 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Clock } from "../../model/clock.ts";
 import { type Logger, messageOf } from "../../model/logger.ts";
 import type { Change } from "../../model/stored.ts";
 import type { Runner } from "../../runner/runner.ts";
 import { retryDelayMs } from "../retry-delay.ts";
+import { TimeSharer } from "./time-sharer.ts";
 
 /** Runs passes after commits that concern a reconciler, and when a timer is due. In between it does nothing. */
 export class Doorbell {
@@ -60,14 +60,14 @@ export class Doorbell {
 
   /** Yields when the next timer is due. */
   async #passUntilSettled(): Promise<number | undefined> {
-    // The store answers reads at once, so without this pause no request would get in.
+    const sharer = new TimeSharer();
     const between = async (): Promise<boolean> => {
-      await nextTurn();
+      await sharer.makeWay();
       return !this.#isStopped;
     };
     while (await between()) {
       this.#wasRung = false;
-      const { settled, nextDueMs, busy, waiting } = await this.#runner.pass({ between });
+      const { settled, nextDueMs, busy, waiting } = await this.#runner.pass({ between, pause: sharer.pause });
       this.#failures = 0;
       if (busy.length > 0) this.#log("debug", "reconciled", { keys: busy.length, first: busy[0] });
       if (!settled) continue;
