@@ -9,7 +9,7 @@ import { checkFormat, isClosedRefusal, refuseIfClosed, restoreUnfinished } from 
 import { type Batch, commitStatements, type NextRow } from "./commit-statements.ts";
 import { type Driver, type Query, type Row, run, type Statement } from "./driver.ts";
 import { cursorsQuery } from "./progress.ts";
-import { encodeSummary } from "./rows.ts";
+import { type Current, encodeSummary } from "./rows.ts";
 
 /** D1 holds 2,000,000 bytes in a row. The rest is room for the key and a change row's own columns. */
 export const maxRowBytes = 1_990_000;
@@ -31,20 +31,34 @@ function classify(error: unknown): Error {
 
 const utf8 = new TextEncoder();
 
+/** Whoever keeps the newest changes in memory. */
+export interface Witness {
+  /** Called after each commit that changed something. */
+  onCommit(changes: Change[]): void;
+  /** What this revision wrote, if that is at hand. */
+  writtenAt?(revision: number): Stored | undefined;
+}
+
 export class Store {
   readonly codec: BodyCodec;
   readonly commitTimes = new Durations();
   readonly #driver: Driver;
-  readonly #onCommit: (changes: Change[]) => void;
+  readonly #witness: Witness;
 
-  constructor(driver: Driver, codec: BodyCodec, onCommit: (changes: Change[]) => void) {
+  constructor(driver: Driver, codec: BodyCodec, witness: Witness) {
     this.#driver = driver;
     this.codec = codec;
-    this.#onCommit = onCommit;
+    this.#witness = witness;
   }
 
   read<Result>(query: Query<Result>): Promise<Result> {
     return run(this.#driver, query);
+  }
+
+  /** The same row, with an object that is parsed already if there is one. */
+  recognize(row: Current): Current {
+    const known = this.#witness.writtenAt?.(row.stored.revision);
+    return known?.body === row.stored.body ? { stored: known, entries: row.entries } : row;
   }
 
   /** Encodes an object for a batch, or refuses it as too large. The object belongs to the store from here on. */
@@ -79,7 +93,7 @@ export class Store {
         after: stored,
       };
     });
-    if (changes.length > 0) this.#onCommit(changes);
+    if (changes.length > 0) this.#witness.onCommit(changes);
     return changes;
   }
 

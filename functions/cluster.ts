@@ -109,9 +109,12 @@ export function assembleCluster(options: ClusterOptions): Cluster {
     features.flatMap((each) => pick(each) ?? []);
 
   const feed: Feed = new Feed(() => store);
-  const store: Store = new Store(driver, encryptedSecrets(secrets.clusterKey), (changes) => {
-    feed.publish(changes);
-    options.ring?.(changes);
+  const store: Store = new Store(driver, encryptedSecrets(secrets.clusterKey), {
+    onCommit(changes) {
+      feed.publish(changes);
+      options.ring?.(changes);
+    },
+    writtenAt: (revision) => feed.changeAt(revision)?.after,
   });
   const catalog = new Catalog(allKinds(all((feature) => feature.kinds)));
   const pipeline = new Pipeline(all((feature) => feature.admission));

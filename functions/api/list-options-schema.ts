@@ -25,8 +25,9 @@ export type ListOptions = z.infer<typeof schema>;
 
 /** Gives each option its type. An empty value is an absent one. */
 export function parseListOptions(query: URLSearchParams): ListOptions {
-  const given = Object.keys(schema.shape).map((name) => [name, query.get(name) || undefined]);
-  const { data, error } = schema.safeParse(Object.fromEntries(given));
+  const given: Record<string, string | undefined> = {};
+  for (const name in schema.shape) given[name] = query.get(name) || undefined;
+  const { data, error } = schema.safeParse(given);
   if (data) return data;
   const name = String(error.issues[0]?.path[0]);
   throw badRequest(`${name} ${error.issues[0]?.message}, not ${JSON.stringify(query.get(name))}`);

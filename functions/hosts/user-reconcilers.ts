@@ -1,4 +1,4 @@
-import { isRecord } from "../model/json.ts";
+import { clone, isRecord } from "../model/json.ts";
 import { dnsSubdomain } from "../model/names.ts";
 import { selectorOfLabels } from "../model/selectors.ts";
 import { ownerTerm } from "../model/terms.ts";
@@ -10,19 +10,22 @@ const verbs = ["create", "update", "delete", "event"];
 /** The memos of all the keys of a run travel in one statement. */
 const maxMemoLength = 4096;
 
+/** What is read is copied, since other readers share it. */
 function narrowed(read: Reader): user.Reader {
   return {
-    get: (kind, key) => read.get(kind, key),
+    get: (kind, key) => read.get(kind, key).then(clone),
     async list(kind, options = {}) {
       const { namespace, labels, owner } = options;
       // An owner that has gone owns nothing. With no filter, its plan would act on everyone's objects.
       if ("owner" in options && !owner) return [];
-      return read.list(kind, {
-        // An object in another namespace may name the owner, but cannot belong to it.
-        namespace: namespace ?? owner?.metadata.namespace,
-        selector: selectorOfLabels(labels),
-        terms: owner && [ownerTerm(owner.metadata.uid)],
-      });
+      return read
+        .list(kind, {
+          // An object in another namespace may name the owner, but cannot belong to it.
+          namespace: namespace ?? owner?.metadata.namespace,
+          selector: selectorOfLabels(labels),
+          terms: owner && [ownerTerm(owner.metadata.uid)],
+        })
+        .then(clone);
     },
   };
 }

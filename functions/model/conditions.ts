@@ -1,4 +1,5 @@
 import { timestamp } from "./clock.ts";
+import { extended } from "./json.ts";
 
 export interface Condition {
   type: string;
@@ -24,7 +25,7 @@ export function isTrue(status: HasConditions<Condition> | undefined, type: strin
 export function setCondition<C extends Condition>(status: HasConditions<C>, wanted: NoInfer<C>, nowMs: number): void {
   const old = findCondition(status, wanted.type);
   const lastTransitionTime = old?.status === wanted.status ? old.lastTransitionTime : timestamp(nowMs);
-  const next = { ...wanted, lastTransitionTime };
+  const next = extended(wanted, { lastTransitionTime });
   const conditions = status.conditions ?? [];
   status.conditions = old
     ? conditions.map((condition) => (condition === old ? next : condition))

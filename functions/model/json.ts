@@ -52,10 +52,20 @@ export function setOwn<T>(record: Record<string, T>, key: string, value: T): voi
   else Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
+const noMembers = {};
+
+/**
+ * `{ ...base, ...more }`, for work in bulk. On Node 20, an object whose literal starts with a spread gets a hidden class
+ * of its own when a member is added, then or later. That takes ten times as long, and slows all code that reads it.
+ */
+export function extended<T extends object, More extends object = object>(base: T, more?: More): T & More {
+  return { ...noMembers, ...base, ...more } as T & More;
+}
+
 export function clone<T>(value: T): T {
   if (typeof value !== "object" || value === null || value instanceof LargeInteger) return value;
   if (Array.isArray(value)) return value.map(clone) as T;
-  const copy: JsonRecord = { ...(value as JsonRecord) };
+  const copy: JsonRecord = extended(value as JsonRecord);
   for (const key in copy) {
     const inner = copy[key];
     if (typeof inner === "object") copy[key] = clone(inner);

@@ -1,4 +1,4 @@
-import { parseJson, stringifyJson } from "./json.ts";
+import { extended, parseJson, stringifyJson } from "./json.ts";
 import type { KubeObject } from "./object.ts";
 
 /** Counters by tally name and field. Values are whole numbers. */
@@ -15,7 +15,7 @@ const metadataOpening = '"metadata":{';
 
 /** An object's body: `kind`, `apiVersion` and `metadata` first, and no `resourceVersion`. */
 export function serializeBody({ kind, apiVersion, metadata, ...rest }: KubeObject): string {
-  return stringifyJson({ kind, apiVersion, metadata: { ...metadata, resourceVersion: undefined }, ...rest });
+  return stringifyJson({ kind, apiVersion, metadata: extended(metadata, { resourceVersion: undefined }), ...rest });
 }
 
 /** One revision of one object. Its `object` is shared between readers: clone it before changing it. */

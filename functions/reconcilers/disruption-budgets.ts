@@ -175,7 +175,9 @@ export const disruptionBudgets: Reconciler<Seen, string> = defineReconciler<Seen
   triggers: [
     unlessWrittenBy("disruption-budgets", on(PodDisruptionBudget, itself)),
     onChange(Pod, (before, after) =>
-      before && after && equal(standingOf(before), standingOf(after)) ? [] : [before, after].flatMap(coveringBudgets),
+      before && after && equal(standingOf(before), standingOf(after))
+        ? []
+        : [...coveringBudgets(before), ...coveringBudgets(after)],
     ),
   ],
   observe,

@@ -38,6 +38,8 @@ export interface AdmissionRequest<T extends KubeObject = KubeObject> {
   deleteOptions?: DeleteOptions;
   /** A create that was asked for as an update or a patch. */
   viaUpdate?: boolean;
+  /** Set by a step that might decide otherwise for the same object under another generated name. */
+  dependsOnName?: boolean;
   context: WriteContext;
   /** Conditions for the write to land. A step adds those that its decision rests on. */
   guards: Guard[];

@@ -28,6 +28,12 @@ export function decodeObject(kind: Kind, value: unknown, onUnknown?: (path: stri
   return object;
 }
 
+/** Decodes only the `status`, in place. The rest must be decoded already, and no default of the status depend on it. */
+export function withDecodedStatus(kind: Kind, object: KubeObject): KubeObject {
+  object.status = decodeObject(kind, { status: object.status }).status;
+  return object;
+}
+
 const blanks = new WeakMap<Kind, KubeObject>();
 
 /** An object of the kind in which nothing is set, not even defaults. It is shared: never change it. */

@@ -2,7 +2,7 @@ import type { Kind } from "../kinds/kind.ts";
 import { timestamp } from "../model/clock.ts";
 import { conflict } from "../model/errors.ts";
 import { foregroundFinalizer, orphanFinalizer } from "../model/finalizers.ts";
-import { clone } from "../model/json.ts";
+import { clone, extended } from "../model/json.ts";
 import { isDeleting, type KubeObject, type Metadata } from "../model/object.ts";
 import type { DeleteOptions } from "./admission.ts";
 
@@ -44,7 +44,8 @@ export function markForDeletion(kind: Kind, old: KubeObject, options: DeleteOpti
   const { creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds: running = 0, generation } = old.metadata;
   if (deletionTimestamp && running > 0 && (requested === undefined || requested >= running)) return old;
 
-  const object = deletionTimestamp || !kind.deletion?.begin ? { ...old, metadata: { ...old.metadata } } : clone(old);
+  const object =
+    deletionTimestamp || !kind.deletion?.begin ? extended(old, { metadata: extended(old.metadata) }) : clone(old);
   const { metadata } = object;
   const finalizers = finalizersFor(kind, metadata, options);
   metadata.finalizers = finalizers.length > 0 ? finalizers : undefined;

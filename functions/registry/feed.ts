@@ -103,6 +103,11 @@ export class Feed implements Tail {
     return page;
   }
 
+  /** Only from memory. */
+  changeAt(revision: number): Change | undefined {
+    return revision > this.#start() ? this.#changes[revision - this.#start() - 1] : undefined;
+  }
+
   /** Ends every follower, as at shutdown. */
   close(): void {
     for (const { all } of [...this.#followers.values()]) for (const follower of [...all]) follower.end();

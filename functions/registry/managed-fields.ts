@@ -1,7 +1,7 @@
 import type { Kind } from "../kinds/kind.ts";
 import { timestamp } from "../model/clock.ts";
 import { StatusError } from "../model/errors.ts";
-import { equal, isRecord, type JsonRecord, setOwn } from "../model/json.ts";
+import { equal, extended, isRecord, type JsonRecord, setOwn } from "../model/json.ts";
 import type { KubeObject, ManagedFieldsEntry } from "../model/object.ts";
 import { type FieldSet, parseFieldSet, subtract, union, unionOfAll } from "../schema/ownership/field-set.ts";
 import { changedFields, removedFields } from "../schema/ownership/fields.ts";
@@ -151,8 +151,8 @@ export function startingEntries(sent: KubeObject, old: KubeObject | undefined): 
   }
 }
 
-function withoutEntries(object: KubeObject): KubeObject {
-  return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
+export function withoutEntries(object: KubeObject): KubeObject {
+  return extended(object, { metadata: extended(object.metadata, { managedFields: undefined }) });
 }
 
 /** Whether two states differ in nothing but the times of their entries, which is no reason for a new revision. */

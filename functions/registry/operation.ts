@@ -1,7 +1,7 @@
 import type { Kind } from "../kinds/kind.ts";
 import { conflict, invalidObject, notFound } from "../model/errors.ts";
 import { invalid } from "../model/field-errors.ts";
-import { canonicalJson, clone } from "../model/json.ts";
+import { canonicalJson, clone, extended } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { DeleteOptions, WriteContext } from "./admission.ts";
 import { applyTo, type Configuration } from "./apply.ts";
@@ -13,6 +13,7 @@ import {
   recordUpdate,
   startingEntries,
   type Writer,
+  withoutEntries,
 } from "./managed-fields.ts";
 
 export interface Target {
@@ -47,9 +48,18 @@ export type Writing = Exclude<Operation, { verb: "delete" }>;
 /** A copy to edit. It shares only the sets of managed fields, which are large, and which no edit changes in place. */
 export function draftOf(old: KubeObject): KubeObject {
   const { managedFields } = old.metadata;
-  const draft = clone({ ...old, metadata: { ...old.metadata, managedFields: undefined } }) as KubeObject;
-  if (managedFields) draft.metadata.managedFields = managedFields.map((entry) => ({ ...entry }));
+  const draft = clone(withoutEntries(old));
+  if (managedFields) draft.metadata.managedFields = managedFields.map((entry) => extended(entry));
   return draft;
+}
+
+/** A copy in which `status` may be edited freely, and the direct members of `metadata` and `spec` replaced. */
+export function narrowDraftOf(old: KubeObject): KubeObject {
+  return extended(old, {
+    metadata: extended(old.metadata),
+    spec: extended(old.spec as object),
+    status: clone(old.status),
+  });
 }
 
 function checkRevision({ kind, name }: Target, { metadata: { resourceVersion } }: KubeObject, old: KubeObject): void {

@@ -2,8 +2,8 @@ import { validateFinalizerDomains, validateMetadata } from "../kinds/validation/
 import { timestamp } from "../model/clock.ts";
 import { alreadyExists, badRequest, invalidObject, notFound } from "../model/errors.ts";
 import type { FieldError } from "../model/field-errors.ts";
-import { generatedName } from "../model/ids.ts";
-import { clone, equal } from "../model/json.ts";
+import { generatedName, type Ids } from "../model/ids.ts";
+import { clone, equal, extended } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Guard } from "../model/stored.ts";
 import { maxCauses } from "../schema/limits.ts";
@@ -21,6 +21,8 @@ export interface Outcome {
   /** The result in the form of the target's kind; for a removal, the object's last state. */
   object: KubeObject;
   guards: Guard[];
+  /** A create that would have gone the same way under any other generated name. */
+  isRepeatable?: boolean;
 }
 
 type Phase = "mutate" | "complete" | "validate";
@@ -94,7 +96,7 @@ export class Pipeline {
     kind.prepare?.(object, undefined, context.nowMs);
     request.name = metadata.name;
     await this.#conclude(request);
-    return { next: kind.view?.toStored(object) ?? object, object, guards };
+    return { next: kind.view?.toStored(object) ?? object, object, guards, isRepeatable: !request.dependsOnName };
   }
 
   async #update(
@@ -123,7 +125,7 @@ export class Pipeline {
     const part = subresource ? kind.subresources?.[subresource] : undefined;
     const object = part ? part.restrict(request.object, old) : request.object;
     // `old` is shared with other readers.
-    if (object.metadata === old.metadata) object.metadata = { ...old.metadata };
+    if (object.metadata === old.metadata) object.metadata = extended(old.metadata);
     const { metadata } = object;
     metadata.uid ??= old.metadata.uid;
     metadata.resourceVersion = old.metadata.resourceVersion;
@@ -152,8 +154,8 @@ export class Pipeline {
   ): Promise<AdmissionRequest> {
     checkPreconditions(target.kind, old, options.preconditions);
     const request: AdmissionRequest = {
-      ...target,
       verb: "delete",
+      ...target,
       object: old,
       old,
       deleteOptions: options,
@@ -189,6 +191,7 @@ export class Pipeline {
   async #admit(phase: Phase, request: AdmissionRequest): Promise<void> {
     for (const step of this.#steps[phase]) {
       if (!step.applies(request)) continue;
+      if (phase === "complete") request.dependsOnName = true;
       const given = request.object;
       const pending = step[phase]?.(request);
       if (pending) await pending;
@@ -197,6 +200,11 @@ export class Pipeline {
       checkAddress(request, request.object);
     }
   }
+}
+
+/** What a repeatable create yields for a name that differs only in its random letters. It shares all other parts. */
+export function repeated<T extends KubeObject>(created: T, name: string, ids: Ids): T {
+  return extended(created, { metadata: extended(created.metadata, { name, uid: ids.uid() }) });
 }
 
 function validationErrors({ kind, subresource, object, old }: AdmissionRequest): FieldError[] {

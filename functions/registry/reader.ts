@@ -99,8 +99,7 @@ export class Reader {
       this.query(`list ${JSON.stringify(filter)}`, () => objectsQuery(this.#store.codec, filter)),
       this.kindOf(kind),
     ]);
-    for (const row of rows) this.#seen.set(row.stored.key, row);
-    return rows.map((row) => inVersion(served, row) as T);
+    return rows.map((row) => inVersion(served, this.#note(row)) as T);
   }
 
   async summaries<Facts>(kind: KindRef<KubeObject, Facts>, selection: Selection = {}): Promise<Summary<Facts>[]> {
@@ -164,17 +163,24 @@ export class Reader {
 
   async current(key: string): Promise<Current | undefined> {
     const current = await this.#batcher.among("object", key, (keys) => objectsAtQuery(this.#store.codec, keys));
-    this.#seen.set(key, current);
-    return current;
+    if (current) return this.#note(current);
+    this.#seen.set(key, undefined);
+    return undefined;
   }
 
   /** The row as this reader last saw it, which is read now if it never did. */
-  async lastSeen(key: string): Promise<Current | undefined> {
+  lastSeen(key: string): Current | undefined | Promise<Current | undefined> {
     return this.#seen.has(key) ? this.#seen.get(key) : this.current(key);
   }
 
   /** Adds any query to the next batch. Equal ids must mean equal queries. */
   query<Result>(id: string, make: () => Query<Result>): Promise<Result> {
     return this.#batcher.among(id, "", () => together(make()));
+  }
+
+  #note(row: Current): Current {
+    const current = this.#store.recognize(row);
+    this.#seen.set(row.stored.key, current);
+    return current;
   }
 }

@@ -42,13 +42,13 @@ async function readPage(
 ): Promise<Omit<SnapshotPage, "isLast"> | undefined> {
   const range = { ...scope.filter.range };
   if (after && compareKeys(after, range.after) > 0) range.after = after;
-  const rows = current({ ...scope.filter, range, limit });
+  const rows = current({ limit, ...scope.filter, range });
   if (revision === undefined) {
     const [{ head }, page] = await store.read(together(boundsQuery(), rows));
     return page && { revision: head, items: page.items.filter(scope.passes), next: page.cutAt };
   }
 
-  const superseded = supersededQuery(store.codec, { ...range, revision, limit, maxBytes });
+  const superseded = supersededQuery(store.codec, { revision, limit, maxBytes, ...range });
   const [{ head, floor }, now, then] = await store.read(together(boundsQuery(), rows, superseded));
   if (!now) return undefined;
   if (revision > head) throw revisionTooNew(revision, head);
@@ -80,7 +80,7 @@ export async function* readSnapshot(
       yield { revision: page.revision, items, next: items.at(-1)?.key ?? after, isLast: true };
       return;
     }
-    yield { ...page, isLast: !page.next };
+    yield { isLast: !page.next, ...page };
     if (!page.next) return;
     wanted -= page.items.length;
     ({ revision, next: after } = page);

@@ -1,14 +1,14 @@
 import type { RowWrite } from "../../db/commit-statements.ts";
-import type { Current } from "../../db/rows.ts";
-import type { KindRef } from "../kinds/kind.ts";
+import type { Kind, KindRef } from "../kinds/kind.ts";
 import { forbidden, noSuchPath, StatusError } from "../model/errors.ts";
 import { equal } from "../model/json.ts";
 import { keyOf, objectKey } from "../model/keys.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Guard } from "../model/stored.ts";
 import type { WriteContext } from "../registry/admission.ts";
-import { asViewed } from "../registry/decode.ts";
-import { draftOf, type Operation, type Target } from "../registry/operation.ts";
+import { asViewed, withDecodedStatus } from "../registry/decode.ts";
+import { draftOf, narrowDraftOf, type Operation, type Target } from "../registry/operation.ts";
+import { repeated } from "../registry/pipeline.ts";
 import type { Reader } from "../registry/reader.ts";
 import { rowWrite } from "../registry/row-write.ts";
 import type { Services } from "../registry/services.ts";
@@ -37,15 +37,32 @@ export interface Admitted {
 /** Upstream, too, stops recording an object's similar Events one by one after ten. */
 const eventsPerObject = 10;
 
-function targetOf(write: Write): Omit<Target, "kind"> & { kind: KindRef } {
+/** The writes to one object, in order. */
+interface Group {
+  /** Its storage key. A create without a name has only its place in the plan. */
+  key: string;
+  target: Omit<Target, "kind"> & { kind: KindRef };
+  writes: [Write, ...Write[]];
+}
+
+/** What became of a group. */
+interface Folded {
+  row?: RowWrite;
+  guards?: Guard[];
+  refusal?: Refusal;
+  isStale?: boolean;
+  /** Set for a create that its replicas may repeat. */
+  repeatable?: { kind: Kind; created: KubeObject };
+}
+
+function targetOf(write: Write): Group["target"] {
   if (write.verb === "event") return eventTarget(write);
   const { namespace = "", name = "" } = (write.verb === "create" ? write.object : write.target).metadata ?? {};
   return { kind: write.kind, namespace: write.kind.namespaced ? namespace : "", name };
 }
 
-/** Writes to one object, in order, under its key. A create without a name is a group of its own. */
-function groupByObject(writes: Write[]): Map<string, Write[]> {
-  const groups = new Map<string, Write[]>();
+function groupByObject(writes: Write[]): Group[] {
+  const groups = new Map<string, Group>();
   const eventCounts = new Map<string, number>();
   writes.forEach((write, at) => {
     if (write.verb === "event") {
@@ -53,11 +70,11 @@ function groupByObject(writes: Write[]): Map<string, Write[]> {
       if (count === eventsPerObject) return;
       eventCounts.set(write.target.metadata.uid, count + 1);
     }
-    const { kind, namespace, name } = targetOf(write);
-    const key = name ? objectKey(kind.resource, namespace, name) : String(at);
-    groups.set(key, [...(groups.get(key) ?? []), write]);
+    const target = targetOf(write);
+    const key = target.name ? objectKey(target.kind.resource, target.namespace, target.name) : String(at);
+    if (!groups.get(key)?.writes.push(write)) groups.set(key, { key, target, writes: [write] });
   });
-  return groups;
+  return [...groups.values()];
 }
 
 /** Yields nothing for an update that changes nothing, which so costs no admission and reaches no webhook. */
@@ -69,62 +86,86 @@ function operationOf(
 ): Operation | undefined {
   if (write.verb === "event") return eventOperation(write, target, manager, nowMs);
   if (write.verb !== "update") return write;
-  const current = asViewed(target.kind, stored as KubeObject);
-  const draft = draftOf(current);
+  const { kind } = target;
+  const { subresource, isNarrow } = write;
+  const current = asViewed(kind, stored as KubeObject);
+  const draft = isNarrow ? narrowDraftOf(current) : draftOf(current);
   write.edit(draft);
-  return equal(draft, current)
-    ? undefined
-    : { verb: "update", subresource: write.subresource, draft, edit: () => draft };
-}
-
-/** A generated name is taken to be free: the batch finds out if it is not. */
-function currentRow(read: Reader, key: string, first: Write): Promise<Current | undefined> | undefined {
-  const isGenerated = first.verb === "create" && (first.object.metadata?.generateName || !first.object.metadata?.name);
-  return isGenerated ? undefined : read.lastSeen(key);
+  if (equal(draft, current)) return undefined;
+  const decode = isNarrow ? () => withDecodedStatus(kind, draft) : undefined;
+  return { verb: "update", subresource, draft, edit: () => draft, decode };
 }
 
 /** Folds one object's writes into one row. */
-async function admitObject({ services, read, context }: Admitter, key: string, writes: Write[]): Promise<Admitted> {
-  const result: Admitted = { rows: [], events: [], guards: [], refusals: [], stale: [] };
-  let [write] = writes as [Write];
-  const before = await currentRow(read, key, write);
+async function admitObject({ services, read, context }: Admitter, { key, target, writes }: Group): Promise<Folded> {
+  let [write] = writes;
+  // A generated name is taken to be free: the batch finds out if it is not.
+  const isGenerated = write.verb === "create" && (write.object.metadata?.generateName || !target.name);
+  const before = await (isGenerated ? undefined : read.lastSeen(key));
   const isStale = (each: Write): boolean =>
     (each.verb === "update" || each.verb === "delete") &&
     each.target.metadata.resourceVersion !== String(before?.stored.revision);
-  if (writes.some(isStale)) return { ...result, stale: [key] };
+  if (writes.some(isStale)) return { isStale: true };
 
-  const { kind: wanted, ...place } = targetOf(write);
   try {
-    const kind = await context.read.kindOf(wanted);
+    const kind = await context.read.kindOf(target.kind);
     if (!kind) throw noSuchPath();
-    const target = { kind, ...place };
+    const served = { kind, namespace: target.namespace, name: target.name };
+    const guards: Guard[] = [];
     let object = before?.stored.object;
+    let repeatable: Folded["repeatable"];
     for (write of writes) {
       if (!object && before && write.verb !== "create") continue;
-      const operation = operationOf(write, target, object, context);
+      const operation = operationOf(write, served, object, context);
       if (!operation) continue;
-      const outcome = await services.pipeline.run(target, object, operation, context);
+      const outcome = await services.pipeline.run(served, object, operation, context);
       const objection = write.verb === "create" && write.objection?.(outcome.object);
       if (objection) throw forbidden(kind, outcome.object.metadata.name, objection);
       object = outcome.next;
-      result.guards.push(...outcome.guards);
+      guards.push(...outcome.guards);
+      repeatable = outcome.isRepeatable && object ? { kind, created: object } : undefined;
     }
-    const row = rowWrite(services.store, kind, object ? keyOf(kind.resource, object) : key, before, object);
-    if (row) (write.verb === "event" ? result.events : result.rows).push(row);
-    return result;
+    const rowKey = object && !target.name ? keyOf(kind.resource, object) : key;
+    return { row: rowWrite(services.store, kind, rowKey, before, object), guards, repeatable };
   } catch (error) {
     if (!(error instanceof StatusError)) throw error;
-    return { ...result, guards: [], refusals: write.verb === "event" ? [] : [{ write, error }] };
+    return { refusal: write.verb === "event" ? undefined : { write, error } };
   }
 }
 
+function modelOf({ writes }: Group): Write | undefined {
+  return writes.length === 1 && writes[0].verb === "create" ? writes[0].model : undefined;
+}
+
+/** The pipeline would only come to the same end again, unless the model was refused or a step looked at its name. */
+function admitReplica(admitter: Admitter, group: Group, model: Folded | undefined): Folded | Promise<Folded> {
+  if (!model?.repeatable) return admitObject(admitter, group);
+  const { kind, created } = model.repeatable;
+  const object = repeated(created, group.target.name, admitter.context.ids);
+  return { row: rowWrite(admitter.services.store, kind, group.key, undefined, object) };
+}
+
 export async function admitWrites(admitter: Admitter, writes: Write[]): Promise<Admitted> {
-  const each = await Promise.all([...groupByObject(writes)].map(([key, group]) => admitObject(admitter, key, group)));
-  return {
-    rows: each.flatMap(({ rows }) => rows),
-    events: each.flatMap(({ events }) => events),
-    guards: each.flatMap(({ guards }) => guards),
-    stale: each.flatMap(({ stale }) => stale),
-    refusals: each.flatMap(({ refusals }) => refusals),
+  const groups = groupByObject(writes);
+  const foldedBy = new Map<Write | undefined, Folded>();
+  const fold = async (some: Group[], admit: (group: Group) => Folded | Promise<Folded>): Promise<void> => {
+    const results = await Promise.all(some.map(admit));
+    some.forEach(({ writes }, at) => void foldedBy.set(writes[0], results[at] as Folded));
   };
+  const replicas = groups.filter(modelOf);
+  await fold(
+    groups.filter((group) => !modelOf(group)),
+    (group) => admitObject(admitter, group),
+  );
+  if (replicas.length > 0) await fold(replicas, (group) => admitReplica(admitter, group, foldedBy.get(modelOf(group))));
+
+  const admitted: Admitted = { rows: [], events: [], guards: [], refusals: [], stale: [] };
+  for (const { key, writes } of groups) {
+    const { row, guards = [], refusal, isStale } = foldedBy.get(writes[0]) as Folded;
+    if (row) (writes.at(-1)?.verb === "event" ? admitted.events : admitted.rows).push(row);
+    admitted.guards.push(...guards);
+    if (refusal) admitted.refusals.push(refusal);
+    if (isStale) admitted.stale.push(key);
+  }
+  return admitted;
 }

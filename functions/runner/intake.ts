@@ -24,7 +24,8 @@ export function keysFor({ name, triggers }: Reconciler, change: Change, log: Ser
   for (const trigger of triggers) {
     if (trigger.resource !== undefined && trigger.resource !== change.resource) continue;
     try {
-      keys = keys.concat(trigger.keys(change));
+      const found = trigger.keys(change);
+      keys = keys.length === 0 ? found : keys.concat(found);
     } catch (error) {
       log("error", "a trigger failed", { reconciler: name, object: change.key, error: messageOf(error) });
     }

@@ -48,7 +48,7 @@ export function reconcilerUser(name: string): User {
 }
 
 export function rowsOf({ task, rows, events }: KeyResult): RowWrite[] {
-  return [...rows, ...events].map((row) => ({ ...row, cause: task.cause }));
+  return [...rows, ...events].map(({ key, before, after }) => ({ key, before, after, cause: task.cause }));
 }
 
 export async function planKey(
@@ -62,11 +62,11 @@ export async function planKey(
   const named = subjectOf(reconciler, key);
   const subjectKey = named && storageKey(...named);
   // The subject is read in the first batch, so its guard is never newer than what the plan saw.
-  const [subject, planned] = await Promise.all([
+  const [subject, { seen, plan, failure }] = await Promise.all([
     subjectKey === undefined ? undefined : read.summaryAt(subjectKey),
     observeAndPlan(),
   ]);
-  return { ...task, context, subjectKey, subject, ...planned };
+  return { key, cause: task.cause, timer, context, subjectKey, subject, seen, plan, failure };
 
   async function observeAndPlan(): Promise<Pick<Planned, "seen" | "plan" | "failure">> {
     try {

@@ -1,4 +1,5 @@
 import { endLease, saveTimers } from "../../db/progress.ts";
+import { extended } from "../model/json.ts";
 import { messageOf } from "../model/logger.ts";
 import type { Services } from "../registry/services.ts";
 import type { Admitter } from "./admit-writes.ts";
@@ -20,7 +21,7 @@ export function admitOrLease(admitter: Admitter, reconciler: Reconciler, task: P
       const lease = { ...timer, key, cause, lease: context.ids.uid(), dueMs: context.now + leaseMs };
       resolve({ task, rows: [], events: [], guards: [], wake: [], timer: lease, late });
     };
-    const late = admitKey({ ...admitter, context: { ...admitter.context, onOutsideCall } }, reconciler, task);
+    const late = admitKey({ ...admitter, context: extended(admitter.context, { onOutsideCall }) }, reconciler, task);
     late.then(resolve, reject);
   });
 }

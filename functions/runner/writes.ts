@@ -15,8 +15,23 @@ export interface EventText {
  * nothing of the plan is written and its key is planned again.
  */
 export type Write =
-  | { verb: "create"; kind: KindRef; object: Draft<KubeObject>; objection?(admitted: KubeObject): string | undefined }
-  | { verb: "update"; kind: KindRef; target: Identified; subresource?: string; edit(draft: KubeObject): void }
+  | {
+      verb: "create";
+      kind: KindRef;
+      object: Draft<KubeObject>;
+      objection?(admitted: KubeObject): string | undefined;
+      /** An earlier create of the plan, whose object differs only in the random letters of its generated name. */
+      model?: Write;
+    }
+  | {
+      verb: "update";
+      kind: KindRef;
+      target: Identified;
+      subresource?: string;
+      edit(draft: KubeObject): void;
+      /** Outside `status`, the edit at most sets valid scalars directly in `spec`. Only `status` is copied and decoded. */
+      isNarrow?: boolean;
+    }
   | { verb: "delete"; kind: KindRef; target: Identified; options: DeleteOptions }
   | ({ verb: "event"; kind: KindRef; target: Identified } & EventText);
 

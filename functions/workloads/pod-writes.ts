@@ -68,6 +68,18 @@ export function createPods(kind: KindRef, owner: Identified, selector: Selector,
   return [...creations, ...report(kind, owner, "SuccessfulCreate", messages)];
 }
 
+/** As `createPods`, for pods of one template whose names are from `podNames`. */
+export function createReplicas(kind: KindRef, owner: Identified, selector: Selector, pods: Draft<Pod>[]): Write[] {
+  const writes = createPods(kind, owner, selector, pods);
+  for (const write of writes.slice(1)) if (write.verb === "create") write.model = writes[0];
+  return writes;
+}
+
+/** A status write or a binding, for work in bulk. `edit` may change `status` and set `spec.nodeName`, and nothing else. */
+export function updatePodState(pod: Identified, subresource: "status" | "binding", edit: (draft: Pod) => void): Write {
+  return { verb: "update", kind: Pod, target: pod, subresource, edit, isNarrow: true };
+}
+
 export function deletePods(kind: KindRef, owner: Identified, pods: Identified[]): Write[] {
   const messages = pods.map(({ metadata }) => `Deleted pod: ${metadata.name}`);
   return [...pods.map((pod) => remove(Pod, pod)), ...report(kind, owner, "SuccessfulDelete", messages)];

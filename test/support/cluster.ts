@@ -1,10 +1,11 @@
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { logQuery } from "../../db/log-queries.ts";
 import { openDatabase } from "../../db/sqlite-database.ts";
 import { sqliteDriver } from "../../db/sqlite-driver.ts";
 import { assembleCluster, type ClusterOptions } from "../../functions/cluster.ts";
 import { VirtualClock } from "../../functions/model/clock.ts";
 import { seededIds } from "../../functions/model/ids.ts";
+import { equal, parseJson } from "../../functions/model/json.ts";
 import { everyKey } from "../../functions/model/keys.ts";
 import { advance, settle } from "../../functions/runner/settle.ts";
 import { apiClient } from "./client.ts";
@@ -39,6 +40,7 @@ export async function testCluster({
 }: TestOptions = {}) {
   const { clock = new VirtualClock(startMs), driver = memoryDriver() } = options;
   const logs = [];
+  let written = [];
   const cluster = assembleCluster({
     ids: seededIds(seed),
     log: (level, message, fields) => logs.push({ level, message, ...fields }),
@@ -47,9 +49,17 @@ export async function testCluster({
     ...options,
     driver,
     clock,
+    ring(changes) {
+      written = [...written, ...changes.flatMap(({ after }) => after ?? [])].slice(-100);
+      options.ring?.(changes);
+    },
   });
   onTestFinished(() => {
     cluster.feed.close();
+    // Readers share the feed's parsed objects, so nothing may have changed one in place.
+    for (const stored of written) {
+      if (!equal(stored.object, parseJson(stored.json()))) expect(stored.object).toEqual(parseJson(stored.json()));
+    }
     const errors = logs.filter(({ level }) => level === "error");
     if (errors.length > 0 && !expectErrors)
       throw new Error(`errors were logged: ${JSON.stringify(errors.slice(0, 3))}`);

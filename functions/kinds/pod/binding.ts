@@ -1,5 +1,6 @@
 import { setCondition } from "../../model/conditions.ts";
 import { conflict } from "../../model/errors.ts";
+import { extended } from "../../model/json.ts";
 import { isDeleting } from "../../model/object.ts";
 import type { Pod } from "../../schema/generated/core-v1.ts";
 import type { Subresource } from "../kind.ts";
@@ -28,9 +29,9 @@ export const bindingSubresource: Subresource<Pod> = {
       throw conflict({ group: "", kind: "Binding", plural: "pods/binding" }, name, `pod ${name} ${obstacle}`);
     return {
       ...old,
-      metadata: { ...old.metadata, annotations: sent.metadata.annotations },
-      spec: { ...old.spec, nodeName: sent.spec.nodeName },
-      status: { ...old.status, conditions: sent.status.conditions },
+      metadata: extended(old.metadata, { annotations: sent.metadata.annotations }),
+      spec: extended(old.spec, { nodeName: sent.spec.nodeName }),
+      status: extended(old.status, { conditions: sent.status.conditions }),
     };
   },
 };

@@ -1,3 +1,4 @@
+import { extended } from "../../model/json.ts";
 import type { Container, Pod, PodSpec } from "../../schema/generated/core-v1.ts";
 import type { Subresource } from "../kind.ts";
 import { type Check, errorsOf } from "../validation/field-path.ts";
@@ -19,7 +20,7 @@ function restrictToStatus({ metadata, status }: Pod, old: Pod): Pod {
   const observed = new Map(old.status.conditions?.map(({ type, observedGeneration }) => [type, observedGeneration]));
   for (const condition of status.conditions ?? []) condition.observedGeneration ??= observed.get(condition.type);
   const { ownerReferences, deletionTimestamp } = old.metadata;
-  return { ...old, metadata: { ...metadata, ownerReferences, deletionTimestamp }, status };
+  return { ...old, metadata: extended(metadata, { ownerReferences, deletionTimestamp }), status };
 }
 
 /** The sent UID stays, so that a write meant for an earlier pod of this name is refused. */

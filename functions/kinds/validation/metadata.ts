@@ -22,18 +22,21 @@ export function checkName(rule: NameRule, name: string, path: string, isPrefix?:
 }
 
 export function validateLabels(labels: Labels | undefined, path: string): FieldError[] {
-  return Object.entries(labels ?? {}).flatMap(([key, value]) => [
-    ...checkName(qualifiedName, key, path),
-    ...checkName(labelValue, value, path),
-  ]);
+  const errors: FieldError[] = [];
+  for (const key in labels) {
+    errors.push(...checkName(qualifiedName, key, path), ...checkName(labelValue, labels[key] as string, path));
+  }
+  return errors;
 }
 
 export function validateAnnotations(annotations: Record<string, string> | undefined, path: string): FieldError[] {
   if (!annotations) return [];
-  const errors = Object.keys(annotations).flatMap((key) =>
-    qualifiedName(key.toLowerCase()).map((problem) => invalid(path, key, problem)),
-  );
-  const text = Object.entries(annotations).flat().join("");
+  const errors: FieldError[] = [];
+  let text = "";
+  for (const key in annotations) {
+    for (const problem of qualifiedName(key.toLowerCase())) errors.push(invalid(path, key, problem));
+    text += key + annotations[key];
+  }
   if (text.length * 3 > maxAnnotationBytes && utf8.encode(text).length > maxAnnotationBytes) {
     errors.push(tooLong(path, maxAnnotationBytes));
   }
@@ -111,10 +114,13 @@ function validateChange(metadata: Metadata, old: Metadata): FieldError[] {
 }
 
 function validateManagedFields(entries: ManagedFieldsEntry[], path: string): FieldError[] {
-  return entries.flatMap(({ manager = "", subresource = "" }, at) => [
-    ...validateManagerName(manager, `${path}[${at}].manager`),
-    ...(subresource.length > maxSubresourceBytes ? [tooLong(`${path}[${at}].subresource`, maxSubresourceBytes)] : []),
-  ]);
+  const errors: FieldError[] = [];
+  entries.forEach(({ manager = "", subresource = "" }, at) => {
+    errors.push(...validateManagerName(manager, `${path}[${at}].manager`));
+    if (subresource.length > maxSubresourceBytes)
+      errors.push(tooLong(`${path}[${at}].subresource`, maxSubresourceBytes));
+  });
+  return errors;
 }
 
 /** Upstream's other built-in kinds refuse a finalizer that has no domain. */
@@ -130,15 +136,16 @@ export function validateFinalizerDomains(group: string, finalizers: string[]): F
   return finalizers.flatMap((finalizer, at) => validateFinalizerName(finalizer, `metadata.finalizers[${at}]`));
 }
 
-/** Labels and annotations that are as in `old` were valid then, and are not checked again. */
+/** Labels, annotations and owners that are as in `old` were valid then, and are not checked again. */
 export function validateMetadata(metadata: Metadata, old?: Metadata, nameRule: NameRule = dnsSubdomain): FieldError[] {
   const { labels, annotations, ownerReferences, finalizers, managedFields, generation = 0 } = metadata;
   const errors = [old ? validateChange(metadata, old) : validateNames(metadata, nameRule)];
   if (generation < 0) errors.push([invalid("metadata.generation", generation, "must be greater than or equal to 0")]);
   if (!equal(labels, old?.labels)) errors.push(validateLabels(labels, "metadata.labels"));
   if (!equal(annotations, old?.annotations)) errors.push(validateAnnotations(annotations, "metadata.annotations"));
-  if (ownerReferences) errors.push(validateOwners(ownerReferences, "metadata.ownerReferences"));
+  if (ownerReferences && ownerReferences !== old?.ownerReferences)
+    errors.push(validateOwners(ownerReferences, "metadata.ownerReferences"));
   if (finalizers) errors.push(validateFinalizers(finalizers, "metadata.finalizers"));
   if (managedFields) errors.push(validateManagedFields(managedFields, "metadata.managedFields"));
-  return errors.flat();
+  return ([] as FieldError[]).concat(...errors);
 }

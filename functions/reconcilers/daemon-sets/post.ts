@@ -1,6 +1,7 @@
 import type { NodeSummary } from "../../kinds/core/node.ts";
 import { isFinished, type PodSummary } from "../../kinds/pod/facts.ts";
 import { isActive } from "../../kinds/pod/ownership-index.ts";
+import { extended } from "../../model/json.ts";
 import { isDeleting } from "../../model/object.ts";
 import { availableAt } from "../../workloads/availability.ts";
 import { mayStartOn, mayStayOn } from "../../workloads/node-fit.ts";
@@ -42,7 +43,7 @@ export function postOf(daemon: Daemon, node: NodeSummary, pods: PodSummary[], no
     mayStay: isNamed && mayStayOn(podSpec, node),
     pods: pods
       .filter((pod) => !isDeleting(pod) || !isFinished(pod.facts.phase))
-      .map((pod) => ({ ...pod, isUpToDate: isUpToDate(daemon, pod), isAvailable: timeOf(pod) <= now }))
+      .map((pod) => extended(pod, { isUpToDate: isUpToDate(daemon, pod), isAvailable: timeOf(pod) <= now }))
       .sort(seniorFirst),
     changesAt: Math.min(...pods.map(timeOf).filter((time) => time > now)),
   };

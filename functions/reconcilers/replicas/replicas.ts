@@ -23,7 +23,7 @@ import { claim, controllerOrPossibleOwners } from "../../workloads/adoption.ts";
 import { availableAt, countMaturing, type Maturing } from "../../workloads/availability.ts";
 import { noFewerThan, observePods, onPodStanding, type PodCounts } from "../../workloads/owned-pods.ts";
 import {
-  createPods,
+  createReplicas,
   deletePods,
   type Failure,
   failureOf,
@@ -135,7 +135,7 @@ function plan(seen: Seen | undefined, context: KeyContext<Memo>): Plan<Memo> {
   const pods = template ? names.map((name) => podFromTemplate(set, template, name)) : [];
   return {
     writes: [
-      ...createPods(kind, set, selector, pods),
+      ...createReplicas(kind, set, selector, pods),
       ...deletePods(kind, set, surplus),
       setStatus(seen, { created: pods.length, deleted: surplus }, now),
     ],

@@ -6,6 +6,10 @@ import type { Lookout } from "./lookout.ts";
 /** A node as one plan sees it. */
 export interface Site {
   node: NodeSummary;
+  /** Numbers the sites of one plan, from 0. */
+  number: number;
+  /** How many pods this plan has placed here. */
+  placed: number;
   /** What its pods claim, those placed by this plan included. */
   used: Map<string, number>;
   /** The part of `used` that this plan has added. */
@@ -15,6 +19,19 @@ export interface Site {
 /** The site's value for a topology key. */
 export function domainOf({ node }: Site, topologyKey: string): string | undefined {
   return own(node.metadata.labels, topologyKey);
+}
+
+/** For what follows from a site alone: it is computed again only after a pod is placed there. */
+export function bySite<Result>(compute: (site: Site) => Result): (site: Site) => Result {
+  const known: { placed: number; result: Result }[] = [];
+  return (site) => {
+    let entry = known[site.number];
+    if (entry?.placed !== site.placed) {
+      entry = { placed: site.placed, result: compute(site) };
+      known[site.number] = entry;
+    }
+    return entry.result;
+  };
 }
 
 const largestPage = 2000;
@@ -77,7 +94,13 @@ export class NodeWindow {
     const names = nodes.map(({ metadata }) => usageTally(metadata.name));
     const usages = await this.#lookout.read((read) => read.tallies(names));
     return nodes.map((node, at) => {
-      const site = this.#byName.get(node.metadata.name) ?? { node, used: new Map(usages[at]), added: new Map() };
+      const site = this.#byName.get(node.metadata.name) ?? {
+        node,
+        number: this.#byName.size,
+        placed: 0,
+        used: new Map(usages[at]),
+        added: new Map(),
+      };
       this.#byName.set(node.metadata.name, site);
       return site;
     });

@@ -4,6 +4,7 @@ import { claimsOf } from "../../kinds/pod/claims.ts";
 import { peerTermsOf } from "../../kinds/pod/peer-terms.ts";
 import type { Pod } from "../../kinds/pod/pod.ts";
 import type { Amounts } from "../../model/amounts.ts";
+import { equal } from "../../model/json.ts";
 import type { Guard } from "../../model/stored.ts";
 import { unchanged, type Write } from "../../runner/writes.ts";
 import { pinnedNodes } from "../../workloads/node-fit.ts";
@@ -57,18 +58,23 @@ interface Panel {
 function convene(pods: Pod[], scene: Scene): Promise<Panel[]> {
   const judges = new Map<string, Judge | Promise<Judge>>();
   const panels = new Map<string, Promise<Panel>>();
+  // Neighbours in the queue are mostly alike, and comparing is faster than printing.
+  let last: { concerns: unknown[]; ids: string[]; panel: Promise<Panel> } | undefined;
   const panelFor = (pod: Pod): Promise<Panel> => {
-    const ids = rules.flatMap((rule, at) => {
-      const concern = rule.concern(pod);
-      if (concern === undefined) return [];
+    const concerns = rules.map((rule) => rule.concern(pod));
+    const ids = concerns.map((concern, at) => {
+      if (concern === undefined) return "";
+      if (last && equal(concern, last.concerns[at])) return last.ids[at] as string;
       const id = `${at}${JSON.stringify(concern)}`;
-      if (!judges.has(id)) judges.set(id, rule.judge(concern, scene));
+      if (!judges.has(id)) judges.set(id, (rules[at] as Rule).judge(concern, scene));
       return id;
     });
+    if (last && equal(ids, last.ids)) return last.panel;
     const id = ids.join();
     const panel =
       panels.get(id) ?? Promise.all(ids.flatMap((each) => judges.get(each) ?? [])).then((all) => ({ judges: all }));
     panels.set(id, panel);
+    last = { concerns, ids, panel };
     return panel;
   };
   return Promise.all(pods.map(panelFor));
@@ -84,13 +90,14 @@ function obstaclesAt(site: Site, judges: Judge[]): string[] | undefined {
 
 function bestOf(sites: Site[], judges: Judge[]): Site | undefined {
   if (sites.length <= 1) return sites[0];
-  const totals = sites.map(() => 0);
-  for (const judge of judges) {
-    judge.scores?.(sites)?.forEach((score, at) => {
-      totals[at] = (totals[at] ?? 0) + score;
-    });
+  const allScores = judges.map((judge) => judge.scores?.(sites)).filter((scores) => scores !== undefined);
+  let best = { at: 0, total: Number.NEGATIVE_INFINITY };
+  for (let at = 0; at < sites.length; at++) {
+    let total = 0;
+    for (const scores of allScores) total += scores[at] ?? 0;
+    if (total > best.total) best = { at, total };
   }
-  return sites[totals.indexOf(Math.max(...totals))];
+  return sites[best.at];
 }
 
 /** `tried` is every node, or those that the pod names. */
@@ -138,6 +145,7 @@ class Search {
 }
 
 function occupy(site: Site, claims: Amounts): void {
+  site.placed++;
   for (const [field, amount] of Object.entries(claims)) {
     addTo(site.used, field, amount);
     addTo(site.added, field, amount);
@@ -159,7 +167,7 @@ export async function playRound(lookout: Lookout, pods: Pod[], windowStart: stri
   const guards = new Set<Guard>();
 
   function place(pod: Pod, site: Site, judges: Judge[]): void {
-    if (site.added.size === 0) guards.add(unchanged(Node, site.node));
+    if (site.placed === 0) guards.add(unchanged(Node, site.node));
     const claims = claimsOf(pod.spec);
     occupy(site, claims);
     let awaited: string | undefined;

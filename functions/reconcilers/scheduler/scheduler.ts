@@ -19,7 +19,8 @@ import {
   type Reconciler,
   type Refusal,
 } from "../../runner/reconciler.ts";
-import { recordEvent, update, updateStatus, type Write } from "../../runner/writes.ts";
+import { recordEvent, updateStatus, type Write } from "../../runner/writes.ts";
+import { updatePodState } from "../../workloads/pod-writes.ts";
 import { nextPage, nextTurnMs, type Page, type Parking, parkingAfter } from "./queue.ts";
 import { playRound, type Round } from "./round.ts";
 import { asOf, isFull, releaseAt, type SetAside, withRefused } from "./set-aside.ts";
@@ -63,7 +64,7 @@ function bind(pod: Pod, node: string, now: number): Write[] {
   const message = `Successfully assigned ${refOf(pod)} to ${node}`;
   return [
     ...nominate(pod, undefined),
-    update(Pod, pod, bindTo(node, now), "binding"),
+    updatePodState(pod, "binding", bindTo(node, now)),
     recordEvent(Pod, pod, { type: "Normal", reason: "Scheduled", message }),
   ];
 }

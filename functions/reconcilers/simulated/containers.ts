@@ -40,7 +40,12 @@ function started({ pod, container }: Script, known: ContainerStatus, now: number
   const terminated = endOf(known);
   const restartCount = known.restartCount + Number(terminated !== undefined);
   return {
-    ...{ name, image, imageID: simulatedRuntime + image, ready: true, started: true, restartCount },
+    name,
+    image,
+    imageID: simulatedRuntime + image,
+    ready: true,
+    started: true,
+    restartCount,
     containerID: `${simulatedRuntime}${pod.metadata.uid}-${name}-${restartCount}`,
     state: { running: { startedAt: timestamp(now) } },
     lastState: terminated ? { terminated } : {},

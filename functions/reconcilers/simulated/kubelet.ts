@@ -10,8 +10,9 @@ import type { Change } from "../../model/stored.ts";
 import { refOf } from "../../registry/reader.ts";
 import { reconcilerUser } from "../../runner/key-work.ts";
 import { defineReconciler, type Keys, onChange, type Reconciler } from "../../runner/reconciler.ts";
-import { recordEvent, remove, updateStatus, type Write } from "../../runner/writes.ts";
+import { recordEvent, remove, type Write } from "../../runner/writes.ts";
 import type { PodStatus } from "../../schema/generated/core-v1.ts";
+import { updatePodState } from "../../workloads/pod-writes.ts";
 import { everyPodOn, ifNode } from "../nodes/node-pods.ts";
 import { freePodIp } from "./pod-ips.ts";
 import { advancePod, deadlineExceeded } from "./pod-life.ts";
@@ -48,7 +49,7 @@ function keysOfNodeChange(before: Node | undefined, after: Node | undefined): Ke
 }
 
 function report(pod: Pod, status: PodStatus): Write {
-  return updateStatus(Pod, pod, (draft) => {
+  return updatePodState(pod, "status", (draft) => {
     draft.status = status;
   });
 }

@@ -2,6 +2,7 @@ import type { Pod } from "../../kinds/pod/pod.ts";
 import { isSidecar } from "../../kinds/pod/resources.ts";
 import { annotatedExit, type Exit } from "../../kinds/pod/simulated-exit.ts";
 import { timestamp } from "../../model/clock.ts";
+import { extended } from "../../model/json.ts";
 import { controllerOf, isDeleting } from "../../model/object.ts";
 import type { Container, ContainerStatus, PodStatus } from "../../schema/generated/core-v1.ts";
 import { deriveConditions } from "./conditions.ts";
@@ -113,16 +114,17 @@ export function advancePod(
   const isLive = phase === "Pending" || phase === "Running";
   if (!isLive) for (const run of [...init, ...main, ...ephemeral]) run.status = ended(run.status, terminatedCode, now);
 
-  const status: PodStatus = {
-    ...pod.status,
-    ...(now >= deadlineMs ? deadlineExceeded : undefined),
-    ...{ phase, startTime, observedGeneration: pod.metadata.generation },
-    ...(hostIp ? { hostIP: hostIp, hostIPs: [{ ip: hostIp }] } : undefined),
-    ...(podIp && podIp !== pod.status.podIP ? { podIP: podIp, podIPs: [{ ip: podIp }] } : undefined),
+  const status: PodStatus = extended(pod.status, {
+    phase,
+    startTime,
+    observedGeneration: pod.metadata.generation,
     initContainerStatuses: statusesOf(init),
     containerStatuses: statusesOf(main),
     ephemeralContainerStatuses: statusesOf(ephemeral),
-  };
+  });
+  if (now >= deadlineMs) Object.assign(status, deadlineExceeded);
+  if (hostIp) Object.assign(status, { hostIP: hostIp, hostIPs: [{ ip: hostIp }] });
+  if (podIp && podIp !== pod.status.podIP) Object.assign(status, { podIP: podIp, podIPs: [{ ip: podIp }] });
   deriveConditions({ ...pod, status }, isInitialized, now);
   const dueTimes = [...reached, ...stepped].flatMap((run) => nextStepMs(run.script, run.status) ?? []);
   return { status, wakeAt: isLive ? Math.max(now, Math.min(deadlineMs, ...dueTimes)) : undefined };

@@ -23,7 +23,7 @@ export function isMember(node: FieldSet): boolean {
 /** `children` must not be empty, and belongs to the result. */
 export function nodeOf(children: Children | undefined, member: boolean): FieldSet | undefined {
   if (!children) return member ? leaf : undefined;
-  return member ? { ".": leaf, ...children } : children;
+  return member ? Object.assign({ ".": leaf }, children) : children;
 }
 
 export function withChild(children: Children | undefined, step: string, child?: FieldSet): Children | undefined {

@@ -10,7 +10,7 @@ import {
   selectsNode,
   taintKeys,
 } from "../../../workloads/node-fit.ts";
-import type { Site } from "../node-window.ts";
+import { bySite } from "../node-window.ts";
 import { points, type Rule, scaled } from "../rule.ts";
 
 /** Cordons and readiness count at once, before their taints follow. */
@@ -23,18 +23,6 @@ function obstaclesOf(wishes: NodeWishes, node: NodeSummary): string[] | undefine
   return selectsNode(wishes, node) ? undefined : ["node(s) didn't match Pod's node affinity/selector"];
 }
 
-function remembering<Result>(compute: (node: NodeSummary) => Result): (site: Site) => Result {
-  const known = new Map<Site, { result: Result }>();
-  return (site) => {
-    let entry = known.get(site);
-    if (!entry) {
-      entry = { result: compute(site.node) };
-      known.set(site, entry);
-    }
-    return entry.result;
-  };
-}
-
 /** Cordons, readiness, taints, the node selector and required node affinity. */
 export const nodeChoice: Rule<NodeWishes> = {
   concern: ({ spec: { nodeSelector, tolerations, affinity } }) => ({
@@ -43,14 +31,16 @@ export const nodeChoice: Rule<NodeWishes> = {
     affinity: { nodeAffinity: affinity?.nodeAffinity },
   }),
   judge(wishes) {
-    const countDiscouraging = ({ node: { facts } }: Site): number =>
-      facts.taints?.filter((taint) => taint.effect === "PreferNoSchedule" && !isTolerated(taint, wishes.tolerations))
-        .length ?? 0;
+    const countDiscouraging = bySite(
+      ({ node: { facts } }) =>
+        facts.taints?.filter((taint) => taint.effect === "PreferNoSchedule" && !isTolerated(taint, wishes.tolerations))
+          .length ?? 0,
+    );
     return {
       refusal: pinnedNodes(wishes)?.length === 0 ? "pod affinity terms conflict" : undefined,
-      obstacles: remembering((node) => obstaclesOf(wishes, node)),
+      obstacles: bySite(({ node }) => obstaclesOf(wishes, node)),
       scores: (sites) =>
-        sites.some(({ node }) => node.facts.taints) ? scaled(sites.map(countDiscouraging), -points.taints) : undefined,
+        sites.some(countDiscouraging) ? scaled(sites.map(countDiscouraging), -points.taints) : undefined,
     };
   },
 };
@@ -58,7 +48,7 @@ export const nodeChoice: Rule<NodeWishes> = {
 export const nodePreference: Rule<PreferredSchedulingTerm[]> = {
   concern: ({ spec }) => spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution,
   judge(preferences) {
-    const liking = remembering((node) =>
+    const liking = bySite(({ node }) =>
       preferences.reduce((sum, { preference, weight }) => sum + (matchesNodeTerm(preference, node) ? weight : 0), 0),
     );
     return { isChoosy: true, scores: (sites) => scaled(sites.map(liking), points.nodeAffinity) };

@@ -2,7 +2,7 @@ import { anyAddress, hostPortsOf, portOnAddress, requestsOf } from "../../../kin
 import { usageTally } from "../../../kinds/pod/placement-index.ts";
 import type { Amounts } from "../../../model/amounts.ts";
 import type { Guard } from "../../../model/stored.ts";
-import type { Site } from "../node-window.ts";
+import { bySite, type Site } from "../node-window.ts";
 import { points, type Rule } from "../rule.ts";
 
 function atMost({ node }: Site, field: string, max: number): Guard {
@@ -38,8 +38,9 @@ export const room: Rule<Amounts> = {
     const { cpu = 0, memory = 0 } = requests;
     const fullness = (site: Site): number =>
       (shareTaken(site, "cpu", cpu) + shareTaken(site, "memory", memory) + shareTaken(site, "pods", 1)) / 3;
+    const score = bySite((site) => (1 - fullness(site)) * points.room);
     return {
-      obstacles({ node, used }) {
+      obstacles: bySite(({ node, used }) => {
         let lacking: string[] | undefined;
         for (const [resource, amount] of wanted) {
           if ((used.get(resource) ?? 0) + amount <= (node.facts.allocatable[resource] ?? 0)) continue;
@@ -47,8 +48,8 @@ export const room: Rule<Amounts> = {
           lacking.push(resource === "pods" ? "Too many pods" : `Insufficient ${resource}`);
         }
         return lacking;
-      },
-      scores: (sites) => sites.map((site) => (1 - fullness(site)) * points.room),
+      }),
+      scores: (sites) => sites.map(score),
       // Others may take room meanwhile, as long as they leave enough for all that this plan adds.
       reserve: (_pod, site) => ({
         guards: wanted.map(([resource]) =>

@@ -16,6 +16,7 @@ export function webhookStep(post: PostWebhook): AdmissionStep {
     async (request: AdmissionRequest): Promise<void> => {
       const { read } = request.context;
       if (!(await read.isHeld(webhooksTerm))) return;
+      request.dependsOnName = true;
       const [configurations, calls] = await Promise.all([read.list(kind), import("./calls.ts")]);
       const webhooks = configurations.flatMap(({ webhooks = [] }) => webhooks).filter((each) => each.clientConfig.url);
       await calls[name](post, webhooks, request);
