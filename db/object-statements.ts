@@ -1,69 +1,37 @@
 import { type SQL, sql } from "drizzle-orm";
-import { recycledTextLength } from "../functions/model/text-size.ts";
 import type { RowWrite } from "./commit-statements.ts";
-import type { Statement } from "./driver.ts";
+import type { Row, Statement } from "./driver.ts";
 import { changes, objects } from "./schema.ts";
-import { forRows, intParam, param, template } from "./statement.ts";
+import { forRows, forValues, param, template } from "./statement.ts";
 
-const head = sql`(select max(revision) from ${changes})`;
-const intoObjects = sql`insert into ${objects} (key, revision, size, summary, entries, body)`;
-const orReplace = sql`on conflict (key) do update set revision = excluded.revision, size = excluded.size,
-  summary = excluded.summary, entries = excluded.entries, body = excluded.body`;
+// A row is `key, back, size, summary, entries, body`, where `back` counts from the batch's last revision.
+const putFrom = (source: SQL, column: (at: number) => string): SQL => {
+  const [key, back, size, summary, entries, body] = [0, 1, 2, 3, 4, 5].map((at) => sql.raw(column(at)));
+  return sql`insert into ${objects} (key, revision, size, summary, entries, body)
+    select ${key}, (select max(revision) from ${changes}) - cast(${back} as integer), cast(${size} as integer),
+      ${summary}, ${entries}, ${body} from ${source} where true
+    on conflict (key) do update set revision = excluded.revision, size = excluded.size,
+      summary = excluded.summary, entries = excluded.entries, body = excluded.body`;
+};
 
-// `back` counts from the batch's last revision.
-const putObject = template(sql`${intoObjects} values (${param("key")}, ${head} - ${intParam("back")},
-  ${intParam("size")}, ${param("summary")}, ${param("entries")}, ${param("body")}) ${orReplace}`);
+const putSmall = template(putFrom(sql`json_each(${param("rows")}) j`, (at) => `j.value ->> ${at}`));
+const putLarge = forValues((values) => putFrom(values, (at) => `column${at + 1}`));
 
-// Texts travel end to end in one string, and rows say where theirs lie: escaping them as JSON took three times as long.
-const textAt = (column: number): SQL =>
-  sql.raw(`cast(substr(t.bytes, j.value ->> ${column}, j.value ->> ${column + 1}) as text)`);
-const putObjects = template(sql`${intoObjects}
-  select j.value ->> 0, ${head} - (j.value ->> 1), j.value ->> 2, ${textAt(3)}, ${textAt(5)}, ${textAt(7)}
-  from (select cast(${param("texts")} as blob) as bytes) t cross join json_each(${param("rows")}) j where true ${orReplace}`);
+/** Escaping longer texts as JSON takes longer than binding each of them. */
+const smallLength = 1000;
 
 const deleteObjects = template(
   sql`delete from ${objects} where key in (select value from json_each(${param("rows")}))`,
 );
 
-interface ObjectRow {
-  key: string;
-  back: number;
-  size: number;
-  summary: string;
-  entries: string;
-  body: string;
-}
-
-const utf8 = new TextEncoder();
-const beyondAscii = /[\u0080-\uffff]/;
-
-function putTogether(all: ObjectRow[]): Statement {
-  if (all.length === 1) return putObject({ ...all[0] });
-  const parts: string[] = [];
-  for (const { summary, entries, body } of all) parts.push(summary, entries, body);
-  const texts = parts.join("");
-  const isAscii = !beyondAscii.test(texts);
-  let next = 1;
-  const rows = all.map(({ key, back, size, summary, entries, body }) => {
-    const row: (string | number)[] = [key, back, size];
-    for (const text of [summary, entries, body]) {
-      const bytes = isAscii ? text.length : utf8.encode(text).length;
-      row.push(next, bytes);
-      next += bytes;
-    }
-    return row;
-  });
-  return putObjects({ texts, rows: JSON.stringify(rows) });
-}
-
-/** Stores and deletes a batch's objects, after its change rows. Small ones share a statement, and a large one is alone. */
+/** Stores and deletes a batch's objects, after its change rows. */
 export function objectStatements(
   writes: RowWrite[],
   backOf = (at: number): number => writes.length - 1 - at,
 ): Statement[] {
   const deleted: string[] = [];
-  const chunks: ObjectRow[][] = [];
-  let room = 0;
+  const small: Row[] = [];
+  const large: Row[] = [];
   for (const [at, { key, after }] of writes.entries()) {
     if (!after) {
       deleted.push(key);
@@ -71,13 +39,8 @@ export function objectStatements(
     }
     const { body, summary } = after;
     const entries = JSON.stringify(after.entries);
-    const length = key.length + summary.length + entries.length + body.length;
-    if (length > room) {
-      chunks.push([]);
-      room = recycledTextLength;
-    }
-    room -= length;
-    chunks.at(-1)?.push({ key, back: backOf(at), size: body.length, summary, entries, body });
+    const isSmall = writes.length > 1 && summary.length + entries.length + body.length <= smallLength;
+    (isSmall ? small : large).push([key, backOf(at), body.length, summary, entries, body]);
   }
-  return [...forRows(deleteObjects, deleted), ...chunks.map(putTogether)];
+  return [...forRows(deleteObjects, deleted), ...forRows(putSmall, small), ...putLarge(large)];
 }

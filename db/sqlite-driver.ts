@@ -29,18 +29,23 @@ export function sqliteDriver(database: Database): Driver {
   const control = (sql: string): unknown => execute({ sql, params: [] });
 
   /** Yields what to tell the writer once the transaction is durable. */
-  function attempt({ statements, resolve, reject }: PendingWrite): () => void {
+  function apply({ statements, resolve }: PendingWrite): () => void {
+    const results = statements.map(execute);
+    return () => resolve(results);
+  }
+
+  function applyAmongOthers(write: PendingWrite): () => void {
     control("savepoint batch");
     try {
-      const results = statements.map(execute);
+      const reply = apply(write);
       control("release batch");
-      return () => resolve(results);
+      return reply;
     } catch (error) {
       // Some errors, such as a full disk, roll the whole transaction back.
       if (!database.inTransaction) throw error;
       control("rollback to batch");
       control("release batch");
-      return () => reject(error);
+      return () => write.reject(error);
     }
   }
 
@@ -49,7 +54,7 @@ export function sqliteDriver(database: Database): Driver {
     pending = [];
     try {
       control("begin immediate");
-      const replies = writes.map(attempt);
+      const replies = writes.map(writes.length === 1 ? apply : applyAmongOthers);
       control("commit");
       for (const reply of replies) reply();
     } catch (error) {

@@ -1,6 +1,6 @@
 import { type Placeholder, type SQL, sql } from "drizzle-orm";
 import { SQLiteSyncDialect } from "drizzle-orm/sqlite-core";
-import type { SqlValue, Statement } from "./driver.ts";
+import type { Row, SqlValue, Statement } from "./driver.ts";
 
 const dialect = new SQLiteSyncDialect();
 
@@ -34,4 +34,23 @@ export function forRows(statement: Template, rows: unknown[], values?: Record<st
   if (json.length <= chunkLength || rows.length === 1) return [statement({ rows: json, ...values })];
   const half = rows.length >> 1;
   return [...forRows(statement, rows.slice(0, half), values), ...forRows(statement, rows.slice(half), values)];
+}
+
+/** D1's limit for one statement. */
+const maxParams = 100;
+
+/** Makes statements that bind each value of the rows by itself. `query` gets them as a table, and has no other parameter. */
+export function forValues(query: (values: SQL) => SQL): (rows: Row[]) => Statement[] {
+  const textByCount: string[] = [];
+  function statementFor(rows: Row[]): Statement {
+    const tupleOf = (row: Row): string => `(${row.map(() => "?")})`;
+    textByCount[rows.length] ??= dialect.sqlToQuery(query(sql.raw(`(values ${rows.map(tupleOf)})`))).sql;
+    return { sql: textByCount[rows.length] as string, params: ([] as Row).concat(...rows) };
+  }
+  return (rows) => {
+    const step = Math.floor(maxParams / (rows[0]?.length ?? 1));
+    const statements: Statement[] = [];
+    for (let at = 0; at < rows.length; at += step) statements.push(statementFor(rows.slice(at, at + step)));
+    return statements;
+  };
 }

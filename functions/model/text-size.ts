@@ -2,7 +2,7 @@
  * Long output is made in parts of about this length. V8 maps new memory for each string over 128 KB, and touching that
  * for the first time takes longer than making the text.
  */
-export const recycledTextLength = 64_000;
+const recycledTextLength = 64_000;
 
 /** The items' texts end to end, in parts of about that length. No part is empty. */
 export function* inParts<Item>(items: Item[], textOf: (item: Item) => string): Generator<string> {

@@ -20,7 +20,7 @@ async function tableAccesses(driver, { sql, params }) {
   const subqueries = details.flatMap((line) => line.match(/^(?:CO-ROUTINE|MATERIALIZE) (.+)/)?.[1] ?? []);
   return details.filter((line) => {
     const name = line.match(/^(?:SCAN|SEARCH) (\S+)/)?.[1];
-    return name && !subqueries.includes(name) && !/VIRTUAL TABLE|CONSTANT ROW/.test(line);
+    return name && !subqueries.includes(name) && !/VIRTUAL TABLE|CONSTANT ROW|VALUES CLAUSE/.test(line);
   });
 }
 
