@@ -29,8 +29,9 @@ const pageSize = 1000;
 /** Followers of a quiet topic hear of progress this often, so that pruning does not overtake them. */
 const progressEvery = 1000;
 
+/** Even a small object takes a few kilobytes once it is parsed. */
 function weight({ before, after }: Change): number {
-  return 500 + (before?.body.length ?? 0) + (after?.body.length ?? 0);
+  return 2000 + (before?.body.length ?? 0) + (after?.body.length ?? 0);
 }
 
 /** The one reader of the log's end. It keeps the newest changes, without gaps, for watches and reconcilers to share. */

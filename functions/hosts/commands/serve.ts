@@ -1,18 +1,9 @@
-import { availableParallelism } from "node:os";
-import { setFlagsFromString } from "node:v8";
 import { flagsHelp, readFlags } from "../node/flags.ts";
 import { readManifests } from "../node/manifest-files.ts";
 import { announce, untilSignalled } from "../node/program.ts";
 import { loadReconcilers } from "../node/reconciler-file.ts";
 import { startServer } from "../node/server.ts";
-
-/**
- * With few cores, V8's compiler threads take time from the main one during the first large job. Without inlining they
- * have half the work, and the code is about as fast. Set before the start, the flag would void Node's own code cache.
- */
-function spareTheCores(): void {
-  if (availableParallelism() < 4) setFlagsFromString("--no-turbo-inlining");
-}
+import { tuneV8 } from "../node/v8-settings.ts";
 
 export async function run(args: string[]): Promise<void> {
   const flags = readFlags(args);
@@ -21,7 +12,7 @@ export async function run(args: string[]): Promise<void> {
   const reconcilers = (await Promise.all(flags.reconcilerFiles.map(loadReconcilers))).flat();
   const signalled = untilSignalled();
   const server = await startServer({ ...flags, manifests, reconcilers });
-  spareTheCores();
+  tuneV8();
   announce(server.url, server.kubeconfigPath);
   await signalled;
   await server.stop();
