@@ -56,6 +56,14 @@ export function summariesAtQuery(keys: string[]): Query<(Summary | undefined)[]>
   return byName(selectSummariesAt, keys, ([row]) => row && summaryFrom(row));
 }
 
+const selectHolders = template(sql`select n.value, o.key, o.revision, o.summary
+  from ${names} cross join ${terms} t on t.term = n.value cross join ${objects} o on o.key = t.key`);
+
+/** All the holders of each term, in key order. */
+export function holdersQuery(wanted: string[]): Query<Summary[][]> {
+  return byName(selectHolders, wanted, (rows) => rows.map((row) => summaryFrom(row.slice(1))));
+}
+
 const selectHeld = template(
   sql`select n.value from ${names} where exists (select 1 from ${terms} where term = n.value)`,
 );

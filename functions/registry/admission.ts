@@ -49,6 +49,8 @@ export interface AdmissionRequest<T extends KubeObject = KubeObject> {
 export interface AdmissionStep<T extends KubeObject = KubeObject> {
   name: string;
   applies(request: AdmissionRequest): boolean;
+  /** Starts a read that nearly every write needs, so that it travels with the request's first. */
+  readAhead?(read: Reader): Promise<unknown>;
   /** Changes `request.object` in place, keeping it normalized and defaulted, or replaces it with any value. */
   mutate?(request: AdmissionRequest<T>): void | Promise<void>;
   /** Runs after every `mutate` and after the kind's `prepare`, when the name is known: for allocations. */

@@ -1,5 +1,6 @@
 import type { Kind } from "../kinds/kind.ts";
 import { badRequest, type StatusError } from "../model/errors.ts";
+import { memoized } from "../model/memoized.ts";
 import type { KubeObject } from "../model/object.ts";
 import { normalize, TypeMismatch } from "../schema/normalize.ts";
 
@@ -34,17 +35,10 @@ export function withDecodedStatus(kind: Kind, object: KubeObject): KubeObject {
   return object;
 }
 
-const blanks = new WeakMap<Kind, KubeObject>();
-
 /** An object of the kind in which nothing is set, not even defaults. It is shared: never change it. */
-export function blankOf(kind: Kind): KubeObject {
-  let blank = blanks.get(kind);
-  if (!blank) {
-    blank = (kind.normalize ? { metadata: {} } : normalize(kind.schema, {})) as unknown as KubeObject;
-    blanks.set(kind, blank);
-  }
-  return blank;
-}
+export const blankOf: (kind: Kind) => KubeObject = memoized(
+  (kind) => (kind.normalize ? { metadata: {} } : normalize(kind.schema, {})) as unknown as KubeObject,
+);
 
 /** A stored object in the form that the kind serves. */
 export function asViewed(kind: Kind, stored: KubeObject): KubeObject {

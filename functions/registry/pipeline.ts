@@ -12,6 +12,7 @@ import { asViewed, blankOf, checkAddress, decodeObject } from "./decode.ts";
 import { checkPreconditions, isReleased, markForDeletion } from "./deletion.ts";
 import { isSameState } from "./managed-fields.ts";
 import { type Operation, type Target, type Writing, wantedObject } from "./operation.ts";
+import type { Reader } from "./reader.ts";
 
 export type { Operation, Target };
 
@@ -29,11 +30,21 @@ type Phase = "mutate" | "complete" | "validate";
 
 /** The one path of every write, a client's or a reconciler's: default, admit, validate, finalize. It stores nothing. */
 export class Pipeline {
-  readonly #steps: Record<Phase, AdmissionStep[]>;
+  readonly #steps: Record<Phase | "readAhead", AdmissionStep[]>;
 
   constructor(steps: AdmissionStep[]) {
-    const having = (phase: Phase): AdmissionStep[] => steps.filter((step) => step[phase]);
-    this.#steps = { mutate: having("mutate"), complete: having("complete"), validate: having("validate") };
+    const having = (phase: keyof AdmissionStep): AdmissionStep[] => steps.filter((step) => step[phase]);
+    this.#steps = {
+      mutate: having("mutate"),
+      complete: having("complete"),
+      validate: having("validate"),
+      readAhead: having("readAhead"),
+    };
+  }
+
+  /** Only saves a query. `read` must remember, and so tells the step that asks again of any failure. */
+  readAhead(read: Reader): void {
+    for (const step of this.#steps.readAhead) step.readAhead?.(read).catch(() => {});
   }
 
   /** `stored` is the object as it stands. A create's caller checks that its name is free. */

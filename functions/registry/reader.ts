@@ -3,6 +3,7 @@ import type { Filter } from "../../db/filter.ts";
 import { boundsQuery } from "../../db/log-queries.ts";
 import {
   heldQuery,
+  holdersQuery,
   type KeyedSummary,
   objectsAtQuery,
   objectsQuery,
@@ -140,6 +141,11 @@ export class Reader {
   /** Whether any object holds the term. */
   isHeld(term: string): Promise<boolean> {
     return this.#batcher.among("held", term, heldQuery);
+  }
+
+  /** For a term with few holders, all of `_kind`. Many such reads share one statement. */
+  holders<Facts>(_kind: KindRef<KubeObject, Facts>, term: string): Promise<Summary<Facts>[]> {
+    return this.#batcher.among("holders", term, holdersQuery) as Promise<Summary<Facts>[]>;
   }
 
   /** Every kind, with views and with the unserved kind that each definition's objects are stored as. */

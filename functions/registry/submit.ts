@@ -99,6 +99,7 @@ export async function submit(
   /** Yields nothing after a conflict. */
   async function attempt(): Promise<Submitted | undefined> {
     const read = new Reader(store, catalog, { remembers: true, batcher: sharing?.reads });
+    pipeline.readAhead(read);
     // The head travels with the first read, whichever that is.
     const [before] = name
       ? await Promise.all([read.current(objectKey(kind.resource, namespace, name)), read.head()])

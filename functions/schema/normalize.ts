@@ -1,5 +1,6 @@
 import { tooLarge } from "../model/errors.ts";
 import { isRecord, type JsonRecord, setOwn, stringifyJson } from "../model/json.ts";
+import { memoized } from "../model/memoized.ts";
 import { formatPath, type Path } from "./document.ts";
 import { maxItems } from "./limits.ts";
 import { canonicalScalar, zeroOf } from "./scalars.ts";
@@ -89,7 +90,9 @@ function isOmitted({ schema, byValue, always, required }: Field, value: unknown)
   return value === null || (byValue === true && !always && !value);
 }
 
-const alwaysWritten = new WeakMap<StructSchema, Field[]>();
+const alwaysWritten = memoized(({ fields }: StructSchema): Field[] =>
+  [...fields.values()].filter((field) => field.always),
+);
 
 function normalizeStruct(schema: StructSchema, value: JsonRecord, walk: Walk): JsonRecord {
   const struct: JsonRecord = {};
@@ -105,11 +108,6 @@ function normalizeStruct(schema: StructSchema, value: JsonRecord, walk: Walk): J
     const normal = normalizeAt(name, field.schema, given, walk);
     if (!isOmitted(field, normal)) struct[name] = normal;
   }
-  let always = alwaysWritten.get(schema);
-  if (!always) {
-    always = [...fields.values()].filter((field) => field.always);
-    alwaysWritten.set(schema, always);
-  }
-  for (const { name, schema } of always) struct[name] ??= normalizeAt(name, schema, null, walk);
+  for (const field of alwaysWritten(schema)) struct[field.name] ??= normalizeAt(field.name, field.schema, null, walk);
   return struct;
 }

@@ -3,6 +3,7 @@ import { specSelector } from "../kinds/apps/workload-rules.ts";
 import { hash32 } from "../model/hash.ts";
 import { nameAlphabet } from "../model/ids.ts";
 import { canonicalJson, own, parseJson } from "../model/json.ts";
+import { memoized } from "../model/memoized.ts";
 import type { Identified, KubeObject, Summary } from "../model/object.ts";
 import type { LabelSelector, Selector } from "../model/selectors.ts";
 import { type Reader, ref } from "../registry/reader.ts";
@@ -48,6 +49,9 @@ export function hashOf({ metadata }: Identified, hashLabel: string = revisionHas
   return own(metadata.labels, hashLabel);
 }
 
+/** The many keys of one DaemonSet share the object that they read. */
+const templateDigest: (owner: Versioned) => string = memoized((owner) => digestOf(restoringPatch(owner.spec.template)));
+
 export async function readHistory(
   read: Reader,
   owner: Versioned,
@@ -55,7 +59,7 @@ export async function readHistory(
 ): Promise<History & { strays: Revision[] }> {
   const { kept, strays } = sortOut(owner, selector, await read.summaries(ControllerRevision, dependentsOf(owner)));
   const revisions = kept.sort((a, b) => a.facts.revision - b.facts.revision);
-  const digest = digestOf(restoringPatch(owner.spec.template));
+  const digest = templateDigest(owner);
   return { revisions, current: revisions.findLast(({ facts }) => facts.digest === digest), strays };
 }
 

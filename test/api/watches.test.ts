@@ -48,6 +48,25 @@ test("an object that leaves a selector is deleted as it last was inside, at the 
   });
 });
 
+test("a watch of one object is not told of others, and keeps up with the log without reading it", async () => {
+  const cluster = await testCluster();
+  const follow = vi.spyOn(cluster.feed, "follow");
+  const watch = await openWatch(cluster, path, {
+    fieldSelector: "metadata.name=a",
+    resourceVersion: await head(cluster),
+  });
+  await cluster.create(configMap("a"));
+  expect((await watch.take(1)).map(brief)).toEqual(["ADDED a"]);
+  const hear = vi.spyOn(follow.mock.calls[0][1], "hear");
+  await cluster.create(configMap("b"));
+  await cluster.create(configMap("a", { namespace: "kube-system" }));
+  expect(hear).not.toHaveBeenCalled();
+  const read = vi.spyOn(cluster.driver, "read");
+  await cluster.remove("ConfigMap", "a");
+  expect((await watch.take(1)).map(brief)).toEqual(["DELETED a"]);
+  expect(read.mock.calls.flat(2).filter(({ sql }) => sql.includes("previous_revision"))).toEqual([]);
+});
+
 test("initial events end with a marked bookmark, and can be declined", async () => {
   const cluster = await testCluster();
   const { resourceVersion } = (await cluster.create(configMap("a"))).metadata;

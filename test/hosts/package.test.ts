@@ -234,6 +234,20 @@ test("a list by owner leaves out objects of other namespaces that name it", asyn
   expect((await cluster.read(`${maps}/a`)).data.note).toBe("default/s");
 });
 
+test("a reconciler that changes what it has read changes it for nobody else", async () => {
+  const observe = async (read, key) => {
+    for (const map of [await read.get(ConfigMap, key), ...(await read.list(ConfigMap))]) {
+      map.metadata.annotations = { spoiled: "yes" };
+    }
+    return read.get(ConfigMap, key);
+  };
+  const cluster = await opened({ reconcilers: [ofMaps((map) => ({ writes: [note(map, "done")] }), { observe })] });
+  await cluster.apply(wantedMap("a"));
+  await cluster.settle();
+  const { metadata, data } = await cluster.read(`${maps}/a`);
+  expect([metadata.annotations?.spoiled, data.note]).toEqual([undefined, "done"]);
+});
+
 test("a list by an owner that is gone is empty", async () => {
   const observe = async (read, key) => ({
     map: await read.get(ConfigMap, key),

@@ -19,9 +19,9 @@ test("a seed repeats its run", async () => {
   expect(logOf(await simulate(seeds[0]))).toEqual(logOf(histories.get(seeds[0])));
 });
 
-/** A copy of the longest run that a test may damage. */
+/** A copy of the longest run with a ReplicaSet's pod, which a test may damage. */
 function copyOfHistory() {
-  const history = [...histories.values()].sort((a, b) => b.changes.length - a.changes.length)[0];
+  const history = [...histories.values()].filter(podCreation).sort((a, b) => b.changes.length - a.changes.length)[0];
   const plain = (stored) => stored && { key: stored.key, object: clone(stored.object) };
   return {
     ...structuredClone({ ...history, changes: [] }),

@@ -4,7 +4,8 @@ import { specSelector } from "../../kinds/apps/workload-rules.ts";
 import type { PodSummary } from "../../kinds/pod/facts.ts";
 import type { Pod } from "../../kinds/pod/pod.ts";
 import { generatedName, type Ids } from "../../model/ids.ts";
-import { own } from "../../model/json.ts";
+import { extended, own } from "../../model/json.ts";
+import { memoized } from "../../model/memoized.ts";
 import type { Draft } from "../../model/object.ts";
 import type { Selector } from "../../model/selectors.ts";
 import type { PodSpec, Toleration } from "../../schema/generated/core-v1.ts";
@@ -25,7 +26,7 @@ export interface Daemon {
 
 const templateGenerationLabel = "pod-template-generation";
 
-function withDaemonTolerations(spec: PodSpec): PodSpec {
+const withDaemonTolerations: (spec: PodSpec) => PodSpec = memoized((spec) => {
   const { notReady, unreachable, diskPressure, memoryPressure, pidPressure, unschedulable } = taintKeys;
   const repelling: string[] = [diskPressure, memoryPressure, pidPressure, unschedulable];
   if (spec.hostNetwork) repelling.push(taintKeys.networkUnavailable);
@@ -36,8 +37,8 @@ function withDaemonTolerations(spec: PodSpec): PodSpec {
   const replacementFor = ({ key, operator, effect }: Toleration): Toleration | undefined =>
     added.find((each) => each.key === key && each.operator === operator && each.effect === effect);
   const given = (spec.tolerations ?? []).map((toleration) => replacementFor(toleration) ?? toleration);
-  return { ...spec, tolerations: [...new Set([...given, ...added])] };
-}
+  return extended(spec, { tolerations: [...new Set([...given, ...added])] });
+});
 
 export function daemonOf(set: DaemonSet, current: Revision): Daemon {
   const { type, rollingUpdate } = set.spec.updateStrategy;
@@ -62,9 +63,9 @@ export function isUpToDate({ set, hash }: Daemon, pod: PodSummary): boolean {
 export function podFor({ set, hash, podSpec }: Daemon, nodeName: string, ids: Ids): Draft<Pod> {
   const { metadata } = set.spec.template;
   const generation = String(templateGenerationOf(set));
-  const labels = { ...metadata.labels, [revisionHashLabel]: hash, [templateGenerationLabel]: generation };
+  const labels = extended(metadata.labels ?? {}, { [revisionHashLabel]: hash, [templateGenerationLabel]: generation });
   const pin = { nodeSelectorTerms: [{ matchFields: [{ key: "metadata.name", operator: "In", values: [nodeName] }] }] };
   const nodeAffinity = { ...podSpec.affinity?.nodeAffinity, requiredDuringSchedulingIgnoredDuringExecution: pin };
-  const spec = { ...podSpec, affinity: { ...podSpec.affinity, nodeAffinity } };
+  const spec = extended(podSpec, { affinity: { ...podSpec.affinity, nodeAffinity } });
   return podFromTemplate(set, { metadata: { ...metadata, labels }, spec }, generatedName(`${set.metadata.name}-`, ids));
 }

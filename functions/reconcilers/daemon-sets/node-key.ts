@@ -50,7 +50,7 @@ export async function observeNode(read: Reader, setKey: string, nodeName: string
   const selector = specSelector(set);
   const [{ current }, pods] = await Promise.all([
     readHistory(read, set, selector),
-    read.summaries(Pod, { terms: [daemonPodTerm(set.metadata.uid, nodeName)] }),
+    read.holders(Pod, daemonPodTerm(set.metadata.uid, nodeName)),
   ]);
   return current && { set, daemon: daemonOf(set, current), node, pods: sortOut(set, selector, pods).kept };
 }

@@ -1,4 +1,5 @@
 import { canonicalJson, isRecord, LargeInteger, own } from "../../model/json.ts";
+import { memoized } from "../../model/memoized.ts";
 import type { JSONSchemaProps } from "../generated/apiextensions-v1.ts";
 
 /** One node of a definition's OpenAPI schema. A tuple in `items` is refused before anything else reads it. */
@@ -46,15 +47,10 @@ export function branchesOf(node: SchemaNode): [step: string, branch: SchemaNode]
   return node.not ? [...listed, ["not", node.not]] : listed;
 }
 
-const ruled = new WeakMap<SchemaNode, boolean>();
-
 /** Whether there is a CEL rule on the node or below it. */
-export function hasRules(node: SchemaNode): boolean {
-  const found =
-    ruled.get(node) ?? (Boolean(node["x-kubernetes-validations"]) || partsOf(node).some(([, part]) => hasRules(part)));
-  ruled.set(node, found);
-  return found;
-}
+export const hasRules: (node: SchemaNode) => boolean = memoized(
+  (node) => Boolean(node["x-kubernetes-validations"]) || partsOf(node).some(([, part]) => hasRules(part)),
+);
 
 /** A value's type, in a schema's words. */
 export function jsonTypeOf(value: unknown): string {

@@ -26,6 +26,7 @@ async function call(
 ): Promise<Answer | undefined> {
   const as = await matchingKind(webhook, request);
   if (!as) return undefined;
+  request.dependsOnName = true;
   const form = formOf(request, as);
   const review = reviewRequest(request, as, form);
   if (!(await conditionsHold(webhook, request, review))) return undefined;

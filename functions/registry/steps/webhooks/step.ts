@@ -16,7 +16,6 @@ export function webhookStep(post: PostWebhook): AdmissionStep {
     async (request: AdmissionRequest): Promise<void> => {
       const { read } = request.context;
       if (!(await read.isHeld(webhooksTerm))) return;
-      request.dependsOnName = true;
       const [configurations, calls] = await Promise.all([read.list(kind), import("./calls.ts")]);
       const webhooks = configurations.flatMap(({ webhooks = [] }) => webhooks).filter((each) => each.clientConfig.url);
       await calls[name](post, webhooks, request);
@@ -25,6 +24,7 @@ export function webhookStep(post: PostWebhook): AdmissionStep {
     name: "webhooks",
     // A broken webhook must not stand in the way of its own repair.
     applies: ({ kind }) => kind.group !== MutatingWebhookConfiguration.group,
+    readAhead: (read) => read.isHeld(webhooksTerm),
     mutate: phase(MutatingWebhookConfiguration, "mutate"),
     validate: phase(ValidatingWebhookConfiguration, "validate"),
   };
