@@ -15,7 +15,7 @@ export function ceiling() {
       const podsMs = await timed(async () => {
         for (const name of names)
           await client.send("POST", `${apps}/replicasets`, workload("ReplicaSet", name, { replicas }));
-        for (const name of names) await untilReady(client, name, replicas);
+        for (const name of names) await untilReady(client, "ReplicaSet", name, replicas);
       });
       printTable(
         ["At 5,000 nodes and 150,000 pods", "Result"],

@@ -58,6 +58,8 @@ export function benchClient({ origin, token, ca }) {
     watch,
     /** The revision from which a watch of this collection sees only what comes next. */
     revisionOf: async (path) => (await send("GET", `${path}?limit=1`))().metadata.resourceVersion,
+    /** Another client of the same server. */
+    as: (other) => benchClient({ origin, token: other, ca }),
     close: () => agent.destroy(),
   };
 }

@@ -1,13 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { workload } from "../support/manifests.ts";
 import { format, median, percentile, printTable, timed } from "./measure.ts";
 import { createMaps, listAll, oneGet, selectTen } from "./object-work.ts";
-import { followPods, smallRollout } from "./pod-work.ts";
+import { apps, followPods, podWork, smallRollout } from "./pod-work.ts";
 import { rowplane, using } from "./servers.ts";
 
-/** Waits until a ReplicaSet's pods are all ready, which simulated nodes see to. */
-export async function untilReady(client, name, replicas) {
-  const path = `/apis/apps/v1/namespaces/default/replicasets/${name}`;
-  while ((await client.send("GET", path))().status.readyReplicas !== replicas) await sleep(50);
+const readyFields = { ReplicaSet: "readyReplicas", DaemonSet: "numberReady" };
+
+/** Waits until a workload's pods are all ready, which simulated nodes see to. */
+export async function untilReady(client, kind, name, count) {
+  const path = `${apps}/${kind.toLowerCase()}s/${name}`;
+  while ((await client.send("GET", path))().status[readyFields[kind]] !== count) await sleep(10);
+}
+
+function timeToReady(client, kind, name, count, spec = {}) {
+  return timed(async () => {
+    await client.send("POST", `${apps}/${kind.toLowerCase()}s`, workload(kind, name, spec));
+    await untilReady(client, kind, name, count);
+  });
 }
 
 export async function medianRollout(client) {
@@ -28,25 +38,21 @@ async function memoryRise(server, work) {
   return peak - before;
 }
 
-function atSize(factor) {
+async function atSize(factor) {
   const [nodes, replicas, count] = [200 * factor, 2000 * factor, 20_000 * factor];
+  const onPlainNodes = await using(rowplane, ({ client }) => podWork(client, nodes));
   return using(
     () => rowplane(["--nodes", String(nodes)]),
     async (server) => {
       const { client } = server;
-      const [web, agent] = [await followPods(client, "web"), await followPods(client, "agent")];
-      const replicaSet = await web.create("ReplicaSet", replicas, { replicas });
-      await untilReady(client, "web", replicas);
-      const daemonSet = await agent.create("DaemonSet", nodes);
+      const replicasReady = await timeToReady(client, "ReplicaSet", "web", replicas, { replicas });
+      const daemonsReady = await timeToReady(client, "DaemonSet", "agent", nodes);
       const bulkCreate = await createMaps(client, count);
       const small = { get: await oneGet(client, count, 2000), select: await selectTen(client, count, 500) };
       const list = await listAll(client, count, 3);
       const listMemory = await memoryRise(server, () => listAll(client, count, 2));
       const rollout = await medianRollout(client);
-      const deletion = await web.remove("ReplicaSet");
-      web.stop();
-      agent.stop();
-      return { replicaSet, daemonSet, deletion, bulkCreate, list, ...small, rollout, listMemory };
+      return { ...onPlainNodes, replicasReady, daemonsReady, bulkCreate, list, ...small, rollout, listMemory };
     },
   );
 }
@@ -55,6 +61,8 @@ const titles = {
   replicaSet: ["ReplicaSet bound, ten pods a node", 12],
   daemonSet: ["DaemonSet bound", 12],
   deletion: ["Delete that ReplicaSet", 12],
+  replicasReady: ["ReplicaSet ready, on simulated nodes", 12],
+  daemonsReady: ["DaemonSet ready, on simulated nodes", 12],
   bulkCreate: ["Create the ConfigMaps", 12],
   list: ["List them all", 12],
   get: ["One get", 1.5],
@@ -83,7 +91,7 @@ async function underLoad({ client }) {
   ];
 }
 
-/** Rowplane against itself: 200 simulated nodes, 2,000 pods and 20,000 ConfigMaps, and then ten times that. */
+/** Rowplane against itself: 200 nodes, 2,000 pods and 20,000 ConfigMaps, and then ten times that. */
 export async function growth() {
   const [small, large] = [await atSize(1), await atSize(10)];
   const rows = Object.entries(titles).map(([name, [title, limit]]) => {

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { account, binding, role, rule } from "../support/access.ts";
 import { configMap } from "../support/manifests.ts";
 import { inParallel, medianOf, timed } from "./measure.ts";
 
@@ -76,6 +78,22 @@ export async function patchUntilSeen(client, samples) {
   return ms;
 }
 
+/** The administrator's group passes without a lookup, so this times a signed token and a RoleBinding. */
+async function getAsAccount(admin, count, samples) {
+  const [core, rbac] = ["/api/v1", "/apis/rbac.authorization.k8s.io/v1"].map((root) => `${root}/namespaces/bench`);
+  const subject = { kind: "ServiceAccount", name: "reader", namespace: "bench" };
+  await admin.send("POST", `${core}/serviceaccounts`, account("reader"));
+  await admin.send("POST", `${rbac}/roles`, role("reader", [rule("get", "configmaps")]));
+  await admin.send("POST", `${rbac}/rolebindings`, binding("reader", "Role/reader", [subject]));
+  const client = admin.as(
+    (await admin.send("POST", `${core}/serviceaccounts/reader/token`, { spec: {} }))().status.token,
+  );
+  // Upstream authorizes from a cache, which takes a moment to learn of the binding.
+  await sleep(500);
+  await assert.rejects(client.send("GET", maps), /: 403 /);
+  return oneGet(client, count, samples).finally(client.close);
+}
+
 /** `samples` is how often a small request is repeated. */
 export async function objectWork(client, count, samples) {
   return {
@@ -85,5 +103,6 @@ export async function objectWork(client, count, samples) {
     list: await listAll(client, count, 5),
     create: await oneCreate(client, samples),
     patch: await patchUntilSeen(client, samples),
+    accountGet: await getAsAccount(client, count, samples),
   };
 }

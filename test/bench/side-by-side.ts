@@ -18,6 +18,7 @@ export const figures = {
   select: ["Select 10 of 20,000 by two labels", "ms", 20],
   list: ["List all 20,000", "ms", 2],
   patch: ["Patch until its watcher sees it, 200 watches open", "ms", 2],
+  accountGet: ["One get by a ServiceAccount, through RBAC", "ms", ""],
 };
 
 export async function allWork({ client, readyMs, memoryMb }) {

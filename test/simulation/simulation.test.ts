@@ -19,9 +19,11 @@ test("a seed repeats its run", async () => {
   expect(logOf(await simulate(seeds[0]))).toEqual(logOf(histories.get(seeds[0])));
 });
 
-/** A copy of the longest run with a ReplicaSet's pod, which a test may damage. */
+/** A copy of the longest run that has pods to damage. */
 function copyOfHistory() {
-  const history = [...histories.values()].filter(podCreation).sort((a, b) => b.changes.length - a.changes.length)[0];
+  const history = [...histories.values()]
+    .filter((each) => podCreation(each) && settledPod(each))
+    .sort((a, b) => b.changes.length - a.changes.length)[0];
   const plain = (stored) => stored && { key: stored.key, object: clone(stored.object) };
   return {
     ...structuredClone({ ...history, changes: [] }),
@@ -34,8 +36,9 @@ const podCreation = ({ changes }) =>
   changes.find(({ resource, before, actor }) => resource === "pods" && !before && actor.endsWith("replica-sets"));
 const eventsOf = ({ watches }) => watches.find(({ events }) => events.filter(({ uid }) => uid).length > 2).events;
 const secondEvent = (events) => events.indexOf(events.filter(({ uid }) => uid)[1]);
+const isKeptAlive = ({ ownerReferences }) => ["ReplicaSet", "DaemonSet"].includes(ownerReferences?.[0].kind);
 const settledPod = ({ settled }) =>
-  [...settled].find(([, { kind, metadata }]) => kind === "Pod" && metadata.ownerReferences);
+  [...settled].find(([, { kind, metadata }]) => kind === "Pod" && isKeptAlive(metadata));
 
 function createManyTimes(history) {
   const creation = podCreation(history);
