@@ -1,5 +1,6 @@
 import type { Database, Statement as Prepared } from "better-sqlite3";
 import type { Driver, Row, Statement } from "./driver.ts";
+import { checkpointsInLulls } from "./lull-checkpoints.ts";
 
 interface PendingWrite {
   statements: Statement[];
@@ -13,6 +14,7 @@ interface PendingWrite {
  */
 export function sqliteDriver(database: Database): Driver {
   const prepared = new Map<string, Prepared>();
+  const noteCommit = database.memory ? undefined : checkpointsInLulls(database);
   let pending: PendingWrite[] = [];
 
   function execute({ sql, params }: Statement): Row[] {
@@ -56,6 +58,7 @@ export function sqliteDriver(database: Database): Driver {
       control("begin immediate");
       const replies = writes.map(writes.length === 1 ? apply : applyAmongOthers);
       control("commit");
+      noteCommit?.();
       for (const reply of replies) reply();
     } catch (error) {
       if (database.open && database.inTransaction) control("rollback");
