@@ -1,16 +1,38 @@
 import { clone, isRecord } from "../model/json.ts";
 import { dnsSubdomain } from "../model/names.ts";
+import type { KubeObject } from "../model/object.ts";
 import { selectorOfLabels } from "../model/selectors.ts";
+import { type Change, Stored } from "../model/stored.ts";
 import { ownerTerm } from "../model/terms.ts";
 import type { Reader } from "../registry/reader.ts";
 import type { Keys, Plan, Reconciler, Trigger } from "../runner/reconciler.ts";
+import type { Write } from "../runner/writes.ts";
 import type * as user from "./package/reconciler-types.ts";
 
 const verbs = ["create", "update", "delete", "event"];
 /** The memos of all the keys of a run travel in one statement. */
 const maxMemoLength = 4096;
 
-/** What is read is copied, since other readers share it. */
+// Parsed objects are shared within the cluster, and a user's code may keep or change what it gets and what it gives.
+// So all that passes between the two is copied.
+
+function unshared(change: Change): Change {
+  const [before, after] = [change.before, change.after].map(
+    (each) => each && new Stored(each.key, each.revision, each.body),
+  );
+  return { ...change, before, after };
+}
+
+function withCopies(write: Write): Write {
+  if (write.verb === "create") return { ...write, object: clone(write.object) };
+  if (write.verb !== "update") return write;
+  const edit = (draft: KubeObject): void => {
+    write.edit(Object.assign(draft, clone(draft)));
+    Object.assign(draft, clone(draft));
+  };
+  return { ...write, edit };
+}
+
 function narrowed(read: Reader): user.Reader {
   return {
     get: (kind, key) => read.get(kind, key).then(clone),
@@ -58,7 +80,7 @@ function checkedPlan(plan: user.Plan<unknown>): Plan {
   if (wakeAt !== undefined && (typeof wakeAt !== "number" || Number.isNaN(wakeAt))) {
     throw new Error(`wakeAt must be a number of milliseconds, such as now + 1000, not ${wakeAt}`);
   }
-  return { writes, wakeAt, memo: memo === undefined ? undefined : checkedMemo(memo) };
+  return { writes: writes.map(withCopies), wakeAt, memo: memo === undefined ? undefined : checkedMemo(memo) };
 }
 
 function faultOf(given: user.Reconciler, taken: Set<string>): string | undefined {
@@ -85,7 +107,7 @@ export function acceptReconcilers(given: user.Reconciler[], builtIn: Reconciler[
       subject: each.subject,
       triggers: (each.triggers as Trigger[]).map(({ resource, keys }) => ({
         resource,
-        keys: (change) => checkedKeys(keys(change) as user.Keys),
+        keys: (change) => checkedKeys(keys(unshared(change)) as user.Keys),
       })),
       observe: (read, key, { now, memo }) => each.observe(narrowed(read), key, { key, now, memo }),
       plan: (seen, { key, now, memo }) => checkedPlan(each.plan(seen, { key, now, memo })),

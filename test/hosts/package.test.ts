@@ -241,11 +241,34 @@ test("a reconciler that changes what it has read changes it for nobody else", as
     }
     return read.get(ConfigMap, key);
   };
-  const cluster = await opened({ reconcilers: [ofMaps((map) => ({ writes: [note(map, "done")] }), { observe })] });
+  const spoil = (map) => Object.assign(map.metadata, { annotations: { spoiled: "yes" } });
+  const triggers = [on(ConfigMap, (map) => spoil(map) && (map.metadata.name === "a" ? itself(map) : []))];
+  const cluster = await opened({
+    reconcilers: [ofMaps((map) => ({ writes: [note(map, "done")] }), { observe, triggers })],
+  });
   await cluster.apply(wantedMap("a"));
   await cluster.settle();
   const { metadata, data } = await cluster.read(`${maps}/a`);
   expect([metadata.annotations?.spoiled, data.note]).toEqual([undefined, "done"]);
+});
+
+test("a reconciler that changes what it has written changes nothing that is stored", async () => {
+  const data = { nested: { text: "as written" } };
+  const Revision = builtInKind("ControllerRevision");
+  const observe = (read) => read.get(Revision, "default/kept");
+  const made = { metadata: { name: "kept", namespace: "default" }, revision: 1, data };
+  const maker = ofMaps((kept) => ({ writes: kept ? [] : [create(Revision, made)] }), { observe });
+  const cluster = await opened({ reconcilers: [maker] });
+  await cluster.apply(wantedMap("a"));
+  await cluster.settle();
+  data.nested.text = "changed later";
+  await cluster.apply({
+    apiVersion: "apps/v1",
+    kind: "ControllerRevision",
+    metadata: { name: "kept", labels: { a: "b" } },
+  });
+  const kept = await cluster.read("/apis/apps/v1/namespaces/default/controllerrevisions/kept");
+  expect([kept.metadata.labels, kept.data]).toEqual([{ a: "b" }, { nested: { text: "as written" } }]);
 });
 
 test("a list by an owner that is gone is empty", async () => {
