@@ -44,6 +44,8 @@ export class Feed implements Tail {
   /** The newest revision that it has seen. */
   #head: number | undefined;
   #toldEveryone = 0;
+  /** The last page that came from SQL, until the next `catchUp`. Readers that are behind mostly stand together. */
+  #older: { after: number; limit: number; page: LogPage } | undefined;
 
   constructor(store: () => Store) {
     this.#store = store;
@@ -79,6 +81,7 @@ export class Feed implements Tail {
 
   /** Reads what others have committed, up to a known revision. A feed that has seen nothing starts at `from`. */
   async catchUp(head: number, from: number = head): Promise<void> {
+    this.#older = undefined;
     if (this.#head === undefined) this.#restartAt(from);
     if (head - (this.#head ?? 0) > 5 * pageSize) this.#restartAt(head);
     while (this.#head !== undefined && this.#head < head) {
@@ -90,11 +93,14 @@ export class Feed implements Tail {
 
   /** Changes of every resource after a revision: from memory if it reaches back that far, or else from SQL. */
   async changesAfter(revision: number, limit: number): Promise<Omit<LogPage, "head">> {
-    if (revision >= this.#start()) {
+    if (this.reachesBackTo(revision)) {
       const changes = this.#changes.slice(revision - this.#start(), revision - this.#start() + limit);
       return { changes, through: revision + changes.length, floor: this.#start() };
     }
-    const page = await this.#read(revision, Math.min(limit, pageSize));
+    const rows = Math.min(limit, pageSize);
+    if (this.#older?.after === revision && this.#older.limit === rows) return this.#older.page;
+    const page = await this.#read(revision, rows);
+    this.#older = { after: revision, limit: rows, page };
     const older = page.changes.filter((change) => change.revision <= this.#start());
     if (older.at(-1)?.revision === this.#start() && older[0]?.revision === this.#start() - older.length + 1) {
       this.#changes.unshift(...older);
@@ -102,6 +108,11 @@ export class Feed implements Tail {
       this.#trim();
     }
     return page;
+  }
+
+  /** Whether `changesAfter` would answer from memory. */
+  reachesBackTo(revision: number): boolean {
+    return revision >= this.#start();
   }
 
   /** Only from memory. */

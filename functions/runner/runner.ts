@@ -32,6 +32,10 @@ export interface PassOptions {
   pause?: Pause;
 }
 
+/** As many changes as one read brings. */
+const smallLag = 1000;
+const mostCatchUpPasses = 4;
+
 /** Gives each reconciler its turns. What it holds in memory only saves work: any number of runners may share a store. */
 export class Runner {
   readonly reconcilers: Reconciler[];
@@ -43,6 +47,7 @@ export class Runner {
   readonly #late = new LateCommits();
   readonly #failures = new Map<string, number>();
   #firstTurn = 0;
+  #catchUpPasses = 0;
   #unmeasuredBytes = 0;
   #unconcerning = 0;
   #hasPruneTimer = false;
@@ -104,13 +109,15 @@ export class Runner {
     const cursors = this.reconcilers.map(({ name }) => cursorOf(name));
     // One read from the furthest cursor spares the others theirs.
     const furthest = Math.min(bounds.head, ...cursors.map((cursor) => this.#position(cursor)));
-    if (furthest < bounds.head) await this.#feed.changesAfter(Math.max(furthest, bounds.head - 1000), 1000);
+    if (furthest < bounds.head) await this.#feed.changesAfter(Math.max(furthest, bounds.head - smallLag), smallLag);
 
-    const result: PassResult = { settled: true, busy: [] };
+    const laggards = this.#laggardsToFavour(cursors, bounds.head);
+    const result: PassResult = { settled: !laggards, busy: [] };
     const carried: HistoryState["carried"] = [];
     for (let turn = 0; turn < cursors.length; turn++) {
       const at = (this.#firstTurn + turn) % cursors.length;
       const [reconciler, cursor] = [this.reconcilers[at] as Reconciler, cursors[at] as Cursor];
+      if (laggards && !laggards.includes(cursor)) continue;
       const from = this.#position(cursor);
       const intake = await takeIn(services, this.#feed, reconciler, { ...cursor, revision: from }, bounds.head);
       const isDue = cursor.nextDueMs !== undefined && cursor.nextDueMs <= clock.now();
@@ -142,6 +149,21 @@ export class Runner {
     this.#hasPruneTimer = pruneDue !== undefined;
     const dueTimes = [pruneDue, ...cursors.map(({ nextDueMs }) => nextDueMs)].filter((due) => due !== undefined);
     return { ...result, nextDueMs: dueTimes.length > 0 ? Math.min(...dueTimes) : undefined };
+  }
+
+  /**
+   * Busy reconcilers write more in a pass than one page of the log, so a reconciler that must read it from SQL would
+   * fall ever further behind. Those that do get a few passes to themselves.
+   */
+  #laggardsToFavour(cursors: Cursor[], head: number): Cursor[] | undefined {
+    const laggards = cursors.filter((cursor) => {
+      const at = this.#position(cursor);
+      return cursor.progress === undefined && head - at > smallLag && !this.#feed.reachesBackTo(at);
+    });
+    const areFavoured =
+      laggards.length > 0 && laggards.length < cursors.length && this.#catchUpPasses < mostCatchUpPasses;
+    this.#catchUpPasses = areFavoured ? this.#catchUpPasses + 1 : 0;
+    return areFavoured ? laggards : undefined;
   }
 
   #position({ name, version, revision }: Cursor): number {

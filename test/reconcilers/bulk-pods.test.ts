@@ -1,6 +1,6 @@
 // The shortcuts of bulk work must give what the whole pipeline gives.
-import { expect, test } from "vitest";
-import { testCluster } from "../support/cluster.ts";
+import { expect, test, vi } from "vitest";
+import { memoryDriver, testCluster } from "../support/cluster.ts";
 import { node, workload } from "../support/manifests.ts";
 import { answerReview, webhook, webhookConfiguration } from "../support/webhook-server.ts";
 
@@ -92,4 +92,22 @@ test("a write that a run lets in between its stages is not overwritten", async (
   await cluster.settle();
   const created = (await cluster.changes()).filter(({ resource, before }) => resource === "pods" && !before);
   expect(created).toHaveLength(2);
+});
+
+test("reconcilers that have fallen behind the feed read each page once between them, and catch up during bulk work", async () => {
+  const driver = memoryDriver();
+  const earlier = await testCluster({ driver, only: ["replica-sets"] });
+  await earlier.create(workload("ReplicaSet", "old", { replicas: 3000 }));
+  await earlier.settle();
+
+  const { runner, create } = await testCluster({ driver, clock: earlier.clock, seed: 2 });
+  await create(workload("ReplicaSet", "new", { replicas: 3000 }));
+  const read = vi.spyOn(driver, "read");
+  const pagesRead = () => read.mock.calls.flat(2).filter(({ sql }) => sql.includes("p.start <")).length;
+  const early = [await runner.pass(), await runner.pass()].flatMap(({ busy }) => busy);
+  expect(early).not.toContain("replica-sets default/new");
+  expect(pagesRead()).toBeLessThanOrEqual(4);
+  const later = [];
+  for (let pass = 0; pass < 3; pass++) later.push(...(await runner.pass()).busy);
+  expect(later).toContain("replica-sets default/new");
 });
