@@ -1,4 +1,4 @@
-import { type Query, together } from "../../db/driver.ts";
+import { type Query, type Row, together } from "../../db/driver.ts";
 import type { Store } from "../../db/store.ts";
 import { untilGathered } from "../model/gather.ts";
 import { messageOf } from "../model/logger.ts";
@@ -6,6 +6,7 @@ import { messageOf } from "../model/logger.ts";
 /** The database did not answer. It says nothing about the object that was being read. */
 export class ReadFailure extends Error {}
 
+/** The query for some names must be able to pick its results from the rows of one for more. */
 type Make<Result> = (names: string[]) => Query<Result[]>;
 
 /** Answers reads. Those of one group share a query, and equal ids must mean equal queries. */
@@ -23,6 +24,22 @@ interface Group {
   answers: Map<string, Promise<unknown>>;
   askers: Asker[];
   make: Make<unknown>;
+}
+
+/** A row that cannot be decoded, such as a damaged Secret, fails only those who asked for it. */
+function answerEach({ answers, askers, make }: Group, query: Query<unknown[]>, rows: Row[][]): void {
+  try {
+    const results = query.decode(rows);
+    askers.forEach(({ resolve }, at) => void resolve(results[at]));
+  } catch {
+    for (const [at, name] of [...answers.keys()].entries()) {
+      try {
+        askers[at]?.resolve(make([name]).decode(rows)[0]);
+      } catch (error) {
+        askers[at]?.reject(error);
+      }
+    }
+  }
 }
 
 /** Sends the reads that start together as one batch, and a repeated one only once. */
@@ -57,9 +74,11 @@ export class ReadBatcher implements Reads {
     this.#groups = new Map();
     this.#waiting = 0;
     try {
-      const results = await this.#store.read(together(...groups.map(({ answers, make }) => make([...answers.keys()]))));
-      for (const [at, { askers }] of groups.entries())
-        askers.forEach(({ resolve }, place) => void resolve(results[at]?.[place]));
+      const queries = groups.map((group): Query<void> => {
+        const query = group.make([...group.answers.keys()]);
+        return { statements: query.statements, decode: (rows) => answerEach(group, query, rows) };
+      });
+      await this.#store.read(together(...queries));
     } catch (cause) {
       const failure = new ReadFailure(messageOf(cause), { cause });
       for (const { askers } of groups) for (const { reject } of askers) reject(failure);

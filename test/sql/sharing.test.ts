@@ -8,10 +8,10 @@ import { configMap, namespace } from "../support/manifests.ts";
 const names = [..."abcdefgh"];
 
 onBothEngines((engine) => {
-  async function start() {
+  async function start(options = {}) {
     const given = await engine();
     const driver = { read: vi.fn(given.driver.read), write: vi.fn(given.driver.write) };
-    const cluster = await testCluster({ only: [], ...given, driver });
+    const cluster = await testCluster({ only: [], ...given, ...options, driver });
     const forgetCalls = () => [driver.read.mockClear(), driver.write.mockClear()];
     return { ...cluster, driver, realWrite: given.driver.write, forgetCalls };
   }
@@ -52,6 +52,22 @@ onBothEngines((engine) => {
     const replies = await Promise.all([..."abcdd"].map((name) => tryCreate(configMap(name))));
     const [a, b, c, ...ds] = replies.map(({ status }) => status);
     expect([a, b, c, ds.sort()]).toEqual([201, 201, 409, [201, 409]]);
+  });
+
+  test("a damaged row fails only the request that asked for it", async () => {
+    const { create, request, path, realWrite } = await start({ expectErrors: true });
+    for (const name of "abc") await create(configMap(name));
+    await realWrite([{ sql: "update objects set body = '?' where key = 'configmaps/default/b'", params: [] }]);
+    const patch = (name) =>
+      request(
+        "PATCH",
+        path("ConfigMap", name),
+        { data: { n: "1" } },
+        { "content-type": "application/merge-patch+json" },
+      );
+    const replies = await Promise.all([..."abc"].map(patch));
+    expect(replies.map(({ status }) => status)).toEqual([200, 500, 200]);
+    expect(replies[1].body.message).toContain("the body of configmaps/default/b");
   });
 
   test("a write does not join one that breaks its guard", async () => {
