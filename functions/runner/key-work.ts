@@ -37,6 +37,8 @@ export interface KeyResult {
   timer?: Timer;
   /** The real result, which waits for another system. Meanwhile `timer` is a lease. */
   late?: Promise<KeyResult>;
+  /** It must be planned again. */
+  isConflicted?: boolean;
 }
 
 export const fullSlice = 256;
@@ -91,6 +93,7 @@ export function conflicted(task: Planned, staleKeys: (string | undefined)[]): Ke
     guards: [],
     wake: [],
     timer: { ...timer, key, cause, slice, dueMs: context.now },
+    isConflicted: true,
   };
 }
 

@@ -174,6 +174,7 @@ async function dropStale({ store }: Services, own: BatchGuard, results: KeyResul
 export interface RunReport {
   keys: string[];
   failures: number;
+  hadConflict: boolean;
   /** The commits of keys that wait for another system. They never reject. */
   late: Promise<void>[];
 }
@@ -219,5 +220,6 @@ export async function run(
     results = resends < maxResends ? await dropStale(services, own, results) : undefined;
   }
   const late = (results ?? []).filter(({ late }) => late).map((result) => commitLate(services, name, result));
-  return { keys: tasks.map(({ key }) => key), failures, late };
+  const hadConflict = !results || results.some(({ isConflicted }) => isConflicted);
+  return { keys: tasks.map(({ key }) => key), failures, hadConflict, late };
 }

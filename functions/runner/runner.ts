@@ -46,6 +46,8 @@ export class Runner {
   readonly #quiet = new Map<string, { version: number; through: number }>();
   readonly #late = new LateCommits();
   readonly #failures = new Map<string, number>();
+  /** Reconcilers whose last run met a conflict. Their next does not pause, or a busy writer could starve them. */
+  readonly #outrun = new Set<string>();
   #firstTurn = 0;
   #catchUpPasses = 0;
   #unmeasuredBytes = 0;
@@ -127,7 +129,9 @@ export class Runner {
         if (intake.revision < bounds.head) result.settled = false;
         continue;
       }
-      const { keys, failures, late } = await run(services, reconciler, cursor, intake, pause);
+      const ownPause = this.#outrun.delete(cursor.name) ? undefined : pause;
+      const { keys, failures, hadConflict, late } = await run(services, reconciler, cursor, intake, ownPause);
+      if (hadConflict) this.#outrun.add(cursor.name);
       this.#failures.set(cursor.name, (this.#failures.get(cursor.name) ?? 0) + failures);
       this.#late.add(late);
       result.settled = false;

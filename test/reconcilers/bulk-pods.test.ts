@@ -94,6 +94,17 @@ test("a write that a run lets in between its stages is not overwritten", async (
   expect(created).toHaveLength(2);
 });
 
+test("a writer that comes in at every pause does not starve a run", async () => {
+  const cluster = await testCluster({ only: ["replica-sets"] });
+  await cluster.settle();
+  await cluster.create(web(600));
+  let count = 0;
+  const pause = () => cluster.patch("ReplicaSet", "web", { metadata: { annotations: { count: String(count++) } } });
+  for (let pass = 0; pass < 6; pass++) await cluster.runner.pass({ pause });
+  expect(count).toBeGreaterThan(2);
+  expect(await cluster.get("ReplicaSet", "web")).toMatchObject({ status: { replicas: 600 } });
+});
+
 test("reconcilers that have fallen behind the feed read each page once between them, and catch up during bulk work", async () => {
   const driver = memoryDriver();
   const earlier = await testCluster({ driver, only: ["replica-sets"] });
