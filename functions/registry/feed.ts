@@ -26,7 +26,7 @@ export interface Tail {
 
 const maxBytes = 12_000_000;
 const pageSize = 1000;
-/** Followers of a quiet topic hear of progress this often, so that pruning does not overtake them. */
+/** Followers of a quiet topic hear of progress this often, so that another process's pruning does not overtake them. */
 const progressEvery = 1000;
 
 /** Even a small object takes a few kilobytes once it is parsed. */
@@ -118,6 +118,11 @@ export class Feed implements Tail {
   /** Only from memory. */
   changeAt(revision: number): Change | undefined {
     return revision > this.#start() ? this.#changes[revision - this.#start() - 1] : undefined;
+  }
+
+  /** Brings the followers of quiet topics up to date. Call it before pruning, which would overtake them. */
+  tellProgress(): void {
+    for (const [topic, { told }] of this.#followers) if (told !== this.#head) this.#tell(topic, []);
   }
 
   /** Ends every follower, as at shutdown. */

@@ -146,6 +146,7 @@ export class Runner {
     const state = { ...bounds, own: cursorOf(historyCursor), oldest, carried, unmeasuredBytes: this.#unmeasuredBytes };
     if (needsPruning(this.#history, state, clock.now()) || this.#unmeasuredBytes > this.#history.maxBytes / 20) {
       this.#unmeasuredBytes = 0;
+      this.#feed.tellProgress();
       await prune(services, this.#history, state);
       result.settled = false;
     }

@@ -67,6 +67,22 @@ test("a watch of one object is not told of others, and keeps up with the log wit
   expect(read.mock.calls.flat(2).filter(({ sql }) => sql.includes("previous_revision"))).toEqual([]);
 });
 
+test("pruning does not overtake a watch of a quiet object", async () => {
+  const cluster = await testCluster({ history: { maxChanges: 10 } });
+  const watch = await openWatch(cluster, path, {
+    fieldSelector: "metadata.name=a",
+    resourceVersion: await head(cluster),
+  });
+  const first = await cluster.create(configMap("a"));
+  await watch.take(1);
+  for (let count = 0; count < 40; count++) await cluster.create(configMap(`other-${count}`));
+  await cluster.advance(11_000);
+  const [[oldest]] = await cluster.sql("select min(revision) from changes");
+  expect(oldest).toBeGreaterThan(Number(first.metadata.resourceVersion) + 1);
+  await cluster.remove("ConfigMap", "a");
+  expect((await watch.take(1)).map(brief)).toEqual(["DELETED a"]);
+});
+
 test("initial events end with a marked bookmark, and can be declined", async () => {
   const cluster = await testCluster();
   const { resourceVersion } = (await cluster.create(configMap("a"))).metadata;
