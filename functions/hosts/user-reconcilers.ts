@@ -1,4 +1,4 @@
-import { clone, isRecord } from "../model/json.ts";
+import { clone, isRecord, parseJson, stringifyJson } from "../model/json.ts";
 import { dnsSubdomain } from "../model/names.ts";
 import type { KubeObject } from "../model/object.ts";
 import { selectorOfLabels } from "../model/selectors.ts";
@@ -16,6 +16,11 @@ const maxMemoLength = 4096;
 // Parsed objects are shared within the cluster, and a user's code may keep or change what it gets and what it gives.
 // So all that passes between the two is copied.
 
+/** As a client would get it: a shared object may have members that are `undefined`. */
+function asParsed<T>(value: T): T {
+  return value && (parseJson(stringifyJson(value)) as T);
+}
+
 function unshared(change: Change): Change {
   const [before, after] = [change.before, change.after].map(
     (each) => each && new Stored(each.key, each.revision, each.body),
@@ -27,7 +32,7 @@ function withCopies(write: Write): Write {
   if (write.verb === "create") return { ...write, object: clone(write.object) };
   if (write.verb !== "update") return write;
   const edit = (draft: KubeObject): void => {
-    write.edit(Object.assign(draft, clone(draft)));
+    write.edit(Object.assign(draft, asParsed(draft)));
     Object.assign(draft, clone(draft));
   };
   return { ...write, edit };
@@ -35,7 +40,7 @@ function withCopies(write: Write): Write {
 
 function narrowed(read: Reader): user.Reader {
   return {
-    get: (kind, key) => read.get(kind, key).then(clone),
+    get: (kind, key) => read.get(kind, key).then(asParsed),
     async list(kind, options = {}) {
       const { namespace, labels, owner } = options;
       // An owner that has gone owns nothing. With no filter, its plan would act on everyone's objects.
@@ -47,7 +52,7 @@ function narrowed(read: Reader): user.Reader {
           selector: selectorOfLabels(labels),
           terms: owner && [ownerTerm(owner.metadata.uid)],
         })
-        .then(clone);
+        .then(asParsed);
     },
   };
 }

@@ -91,3 +91,10 @@ test("only what was applied before and has no owner now is taken out", () => {
   const owned = appliedFields(custom, { set: ["shared"], free: {} });
   expect(withoutAbandoned(custom, value, formerly, owned)).toEqual({ set: ["shared", "unowned"], free: {} });
 });
+
+test("a live member that is undefined counts as absent", () => {
+  const schema = structNamed("io.k8s.api.core.v1.ResourceRequirements");
+  const formerly = appliedFields(schema, { limits: { cpu: "1" } });
+  expect(mergeApplied(schema, { limits: undefined }, null)).toBeNull();
+  expect(withoutAbandoned(schema, { limits: undefined }, formerly)).toEqual({});
+});

@@ -1,5 +1,5 @@
 // Nothing here changes its arguments; results share parts with them.
-import { isRecord, type JsonRecord, own, setOwn } from "../../model/json.ts";
+import { equal, isRecord, type JsonRecord, own, setOwn } from "../../model/json.ts";
 import type { ListSchema, Schema } from "../schema.ts";
 import { type FieldSet, isMember } from "./field-set.ts";
 import { hasItems, hasMembers, isDeclared, itemsByStep, memberSchema, stepOfItem } from "./parts.ts";
@@ -31,7 +31,7 @@ export function mergeApplied(schema: Schema, live: unknown, applied: unknown): u
   if (applied === undefined) return live;
   if (hasItems(schema) && Array.isArray(live)) return mergeItems(schema, live, Array.isArray(applied) ? applied : []);
   if (!hasMembers(schema, live)) return applied;
-  if (!isRecord(applied)) return applied === null && Object.keys(live).length > 0 ? live : applied;
+  if (!isRecord(applied)) return applied === null && !equal(live, {}) ? live : applied;
   const merged: JsonRecord = { ...live };
   for (const [name, member] of Object.entries(applied)) {
     setOwn(merged, name, mergeApplied(memberSchema(schema, name), own(live, name), member));
@@ -62,6 +62,6 @@ export function withoutAbandoned(schema: Schema, value: unknown, formerly?: Fiel
     if (rest !== undefined) setOwn<unknown>(kept, name, rest);
   }
   // As upstream, a built-in struct that loses its last field is unset.
-  const isEmptied = Object.keys(kept).length === 0 && Object.keys(value).length > 0;
+  const isEmptied = Object.keys(kept).length === 0 && !equal(value, {});
   return isEmptied && schema.type === "struct" && schema.name ? null : kept;
 }
