@@ -1,7 +1,7 @@
 import type { RowWrite } from "../../db/commit-statements.ts";
 import type { Kind, KindRef } from "../kinds/kind.ts";
 import { forbidden, noSuchPath, StatusError } from "../model/errors.ts";
-import { equal } from "../model/json.ts";
+import { equal, extended } from "../model/json.ts";
 import { keyOf, objectKey } from "../model/keys.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Guard } from "../model/stored.ts";
@@ -125,7 +125,7 @@ async function admitObject({ services, read, context }: Admitter, { key, target,
       guards.push(...outcome.guards);
       repeatable = outcome.isRepeatable && object ? { kind, created: object } : undefined;
     }
-    const rowKey = object && !target.name ? keyOf(kind.resource, object) : key;
+    const rowKey = object ? keyOf(kind.resource, object) : key;
     return { row: rowWrite(services.store, kind, rowKey, before, object), guards, repeatable };
   } catch (error) {
     if (!(error instanceof StatusError)) throw error;
@@ -142,7 +142,19 @@ function admitReplica(admitter: Admitter, group: Group, model: Folded | undefine
   if (!model?.repeatable) return admitObject(admitter, group);
   const { kind, created } = model.repeatable;
   const object = repeated(created, group.target.name, admitter.context.ids);
-  return { row: rowWrite(admitter.services.store, kind, group.key, undefined, object) };
+  return { row: rowWrite(admitter.services.store, kind, keyOf(kind.resource, object), undefined, object) };
+}
+
+/** The same admitter, and a promise of its first call to another system. */
+function watchingOutsideCalls(admitter: Admitter): [Admitter, Promise<void>] {
+  const context = extended(admitter.context);
+  const outsideCall = new Promise<void>((resolve) => {
+    context.onOutsideCall = () => {
+      admitter.context.onOutsideCall?.();
+      resolve();
+    };
+  });
+  return [extended(admitter, { context }), outsideCall];
 }
 
 export async function admitWrites(admitter: Admitter, writes: Write[]): Promise<Admitted> {
@@ -153,11 +165,15 @@ export async function admitWrites(admitter: Admitter, writes: Write[]): Promise<
     some.forEach(({ writes }, at) => void foldedBy.set(writes[0], results[at] as Folded));
   };
   const replicas = groups.filter(modelOf);
-  await fold(
-    groups.filter((group) => !modelOf(group)),
-    (group) => admitObject(admitter, group),
-  );
-  if (replicas.length > 0) await fold(replicas, (group) => admitReplica(admitter, group, foldedBy.get(modelOf(group))));
+  const others = groups.filter((group) => !modelOf(group));
+  if (replicas.length === 0) await fold(others, (group) => admitObject(admitter, group));
+  else {
+    // A model that goes to a webhook will not be repeated, so its replicas do not wait for the answer.
+    const [watched, outsideCall] = watchingOutsideCalls(admitter);
+    const first = fold(others, (group) => admitObject(watched, group));
+    await Promise.race([first, outsideCall]);
+    await Promise.all([first, fold(replicas, (group) => admitReplica(admitter, group, foldedBy.get(modelOf(group))))]);
+  }
 
   const admitted: Admitted = { rows: [], events: [], guards: [], refusals: [], stale: [] };
   for (const { key, writes } of groups) {

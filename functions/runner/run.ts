@@ -68,6 +68,10 @@ async function chooseTasks(
   };
 }
 
+function admissionReader({ store, catalog }: Services): Reader {
+  return new Reader(store, catalog, { remembers: true });
+}
+
 /** Plans tasks in waves until the budget is spent. Those that it leaves out go to `later`. */
 async function work(
   admitter: Admitter,
@@ -105,6 +109,8 @@ async function work(
       bytesToLoad += weight;
     }
     await pause?.();
+    // Admission must not rest on what it read before the writes that a pause let in.
+    if (pause) admitter.context.read = admissionReader(admitter.services);
     const admitted = await Promise.all(taken.map((planned) => admitOrLease(admitter, reconciler, planned)));
     await pause?.();
     for (const result of admitted) {
@@ -200,7 +206,7 @@ export async function run(
       ids,
       nowMs,
       warn() {},
-      read: new Reader(store, catalog, { remembers: true }),
+      read: admissionReader(services),
     },
   };
   const { tasks, later } = await chooseTasks(services, reconciler, intake.keys, nowMs);

@@ -271,6 +271,28 @@ test("a reconciler that changes what it has written changes nothing that is stor
   expect([kept.metadata.labels, kept.data]).toEqual([{ a: "b" }, { nested: { text: "as written" } }]);
 });
 
+test("a reconciler reads no member that the stored JSON lacks", async () => {
+  const seen = [];
+  const cluster = await opened({ reconcilers: [ofMaps((map) => seen.push(map) && { writes: [note(map, "done")] })] });
+  await cluster.apply(wantedMap("a"));
+  await cluster.settle();
+  expect(seen.at(-1)).toStrictEqual(await cluster.read(`${maps}/a`));
+});
+
+test("what a reconciler creates under a mistaken scope can still be deleted", async () => {
+  const Widget = rowplane.customKind({
+    apiVersion: "example.com/v1",
+    kind: "Widget",
+    plural: "widgets",
+    namespaced: true,
+  });
+  const maker = ofMaps(() => ({ writes: [create(Widget, { metadata: { name: "w", namespace: "default" } })] }));
+  const cluster = await opened({ reconcilers: [maker] });
+  await cluster.apply([withSpec(text, { scope: "Cluster" }), wantedMap("a")]);
+  await cluster.settle();
+  expect((await cluster.fetch("/apis/example.com/v1/widgets/w", { method: "DELETE" })).status).toBe(200);
+});
+
 test("a list by an owner that is gone is empty", async () => {
   const observe = async (read, key) => ({
     map: await read.get(ConfigMap, key),

@@ -11,15 +11,20 @@ const podSpec = {
 };
 const web = (replicas) => workload("ReplicaSet", "web", { replicas }, podSpec);
 
+function podWebhook(more = {}) {
+  const rules = [{ operations: ["CREATE"], apiGroups: [""], apiVersions: ["v1"], resources: ["pods"] }];
+  const hook = webhook("note", { url: "https://hooks.test/note" }, { rules, ...more });
+  return webhookConfiguration("Validating", "note", [hook]);
+}
+
+const notingIn = (names) => async (sent) =>
+  Response.json(await answerReview(await sent.json(), ({ object }) => void names.push(object.metadata.name)));
+
 /** A cluster with a webhook for new pods, which notes their names. */
 async function withWebhook(more = {}) {
   const reviewed = [];
-  const postWebhook = async (sent) =>
-    Response.json(await answerReview(await sent.json(), ({ object }) => void reviewed.push(object.metadata.name)));
-  const cluster = await testCluster({ postWebhook });
-  const rules = [{ operations: ["CREATE"], apiGroups: [""], apiVersions: ["v1"], resources: ["pods"] }];
-  const hook = webhook("note", { url: "https://hooks.test/note" }, { rules, ...more });
-  await cluster.create(webhookConfiguration("Validating", "note", [hook]));
+  const cluster = await testCluster({ postWebhook: notingIn(reviewed) });
+  await cluster.create(podWebhook(more));
   return { ...cluster, reviewed };
 }
 
@@ -54,6 +59,35 @@ test("a webhook that passes over some replicas by their names still sees the oth
   const cluster = await withWebhook({ matchConditions: [{ name: "some", expression }] });
   const names = (await podsOf(cluster, 5)).map(({ metadata }) => metadata.name);
   expect([first, ...cluster.reviewed].sort()).toEqual(names);
+});
+
+test("replicas do not wait for the webhook's answer about the first", async () => {
+  const held = [];
+  const postWebhook = async (sent) => {
+    await new Promise((resolve) => held.push(resolve));
+    return Response.json(await answerReview(await sent.json(), () => {}));
+  };
+  const cluster = await testCluster({ postWebhook, only: ["replica-sets"] });
+  await cluster.create(podWebhook());
+  await cluster.create(web(5));
+  const settled = cluster.settle();
+  await vi.waitFor(() => expect(held).toHaveLength(5), { timeout: 10_000 });
+  for (const release of held) release();
+  await settled;
+  expect(await cluster.list("Pod")).toHaveLength(5);
+});
+
+test("a webhook that is made during a pause sees the rest of the run", async () => {
+  const reviewed = [];
+  const cluster = await testCluster({ postWebhook: notingIn(reviewed), only: ["replica-sets"] });
+  await cluster.settle();
+  for (let count = 0; count < 66; count++)
+    await cluster.create(workload("ReplicaSet", `set-${count}`, { replicas: 1 }));
+  let pauses = 0;
+  // The second pause follows the admission of the first 64 keys.
+  await cluster.runner.pass({ pause: () => (++pauses === 2 ? cluster.create(podWebhook()) : undefined) });
+  await cluster.settle();
+  expect(reviewed.map((name) => name.slice(0, 6)).sort()).toEqual(["set-64", "set-65"]);
 });
 
 test("a change to one replica reaches none of those that it shares its parts with", async () => {
