@@ -73,10 +73,11 @@ export class Feed implements Tail {
       this.#bytes += weight(change);
     }
     this.#trim();
-    const tellEveryone = this.#head - this.#toldEveryone >= progressEvery;
-    if (tellEveryone) this.#toldEveryone = this.#head;
-    const byTopic = this.#byTopic(fresh);
-    for (const topic of (tellEveryone ? this.#followers : byTopic).keys()) this.#tell(topic, byTopic.get(topic) ?? []);
+    for (const [topic, its] of this.#byTopic(fresh)) this.#tell(topic, its);
+    if (this.#head - this.#toldEveryone >= progressEvery) {
+      this.#toldEveryone = this.#head;
+      this.tellProgress();
+    }
   }
 
   /** Reads what others have committed, up to a known revision. A feed that has seen nothing starts at `from`. */
