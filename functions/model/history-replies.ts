@@ -4,6 +4,8 @@ import type { KubeObject } from "./object.ts";
 
 export const whyPath = "/rowplane/v1/why";
 export const historyPath = "/rowplane/v1/history";
+/** Takes `revision`. */
+export const changePath = "/rowplane/v1/change";
 
 export interface ObjectName {
   kind: string;
@@ -11,12 +13,17 @@ export interface ObjectName {
   name: string;
 }
 
-/** One change, in words. */
-export interface Step {
-  revision: number;
-  time: string;
+export interface Writer {
   /** A user's name, or `system:reconciler:NAME`. */
   actor: string;
+  /** The request's field manager, or else the program in its user agent. */
+  manager?: string;
+}
+
+/** One change, in words. */
+export interface Step extends Writer {
+  revision: number;
+  time: string;
   object: ObjectName;
   /** Such as `scaled`. The object's name follows it, and then `detail`. */
   action: string;
@@ -49,4 +56,20 @@ export interface Revision extends Step {
 export interface HistoryReply extends Reply {
   /** Newest first. An empty page is the last. */
   revisions: Revision[];
+}
+
+/** A change that led to another, or followed from it. */
+export interface Link extends Step {
+  /** As in a timeline's lane. */
+  key: string;
+  /** `possible` is for one of several changes that reached a reconciler together. */
+  basis: "recorded" | "possible" | "inferred";
+}
+
+export interface ChangeReply extends Revision {
+  key: string;
+  causes: Link[];
+  effects: Link[];
+  /** Set if there are further effects, past what one request may read. */
+  hasMoreEffects?: boolean;
 }

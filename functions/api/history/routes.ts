@@ -8,13 +8,13 @@ import { objectKey } from "../../model/keys.ts";
 import { pathSegment } from "../../model/names.ts";
 import type { Change } from "../../model/stored.ts";
 import { Reader } from "../../registry/reader.ts";
+import { followCauses, turningPoints } from "../../story/causes.ts";
+import { Trail } from "../../story/trail.ts";
+import { type MaySee, requestToGet, visibilityFor } from "../../story/visibility.ts";
+import { shownStates, stepOf } from "../../story/wording.ts";
 import type { ApiEnv } from "../call.ts";
 import { kindCalled } from "../kind-called.ts";
 import { json } from "../responses.ts";
-import { followCauses, turningPoints } from "./causes.ts";
-import { Trail } from "./trail.ts";
-import { type MaySee, requestToGet, visibilityFor } from "./visibility.ts";
-import { shownStates, stepOf } from "./wording.ts";
 
 const revisionsPerPage = 100;
 

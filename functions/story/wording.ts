@@ -1,10 +1,10 @@
-import { Secret } from "../../kinds/core/secret.ts";
-import { Pod } from "../../kinds/pod/pod.ts";
-import { timestamp } from "../../model/clock.ts";
-import type { Step } from "../../model/history-replies.ts";
-import { equal, isRecord, type JsonRecord, own, stringifyJson } from "../../model/json.ts";
-import { isDeleting, type KubeObject } from "../../model/object.ts";
-import type { Change } from "../../model/stored.ts";
+import { Secret } from "../kinds/core/secret.ts";
+import { Pod } from "../kinds/pod/pod.ts";
+import { timestamp } from "../model/clock.ts";
+import type { Step } from "../model/history-replies.ts";
+import { equal, isRecord, type JsonRecord, own, stringifyJson } from "../model/json.ts";
+import { isDeleting, type KubeObject } from "../model/object.ts";
+import type { Change } from "../model/stored.ts";
 
 type Values = Record<string, string> | undefined;
 

@@ -1,11 +1,11 @@
-import { Pod } from "../../kinds/pod/pod.ts";
-import type { Chain } from "../../model/history-replies.ts";
-import { equal } from "../../model/json.ts";
-import { isDeleting, type KubeObject } from "../../model/object.ts";
-import type { Change } from "../../model/stored.ts";
-import { queueOf } from "../../reconcilers/scheduler/pod-index.ts";
-import { scheduler } from "../../reconcilers/scheduler/scheduler.ts";
-import { reconcilerUser } from "../../runner/reconciler.ts";
+import { Pod } from "../kinds/pod/pod.ts";
+import type { Chain } from "../model/history-replies.ts";
+import { equal } from "../model/json.ts";
+import { isDeleting, type KubeObject } from "../model/object.ts";
+import type { Change } from "../model/stored.ts";
+import { queueOf } from "../reconcilers/scheduler/pod-index.ts";
+import { scheduler } from "../reconcilers/scheduler/scheduler.ts";
+import { reconcilerUser } from "../runner/reconciler.ts";
 import type { Trail } from "./trail.ts";
 import { beginsDeletion } from "./wording.ts";
 

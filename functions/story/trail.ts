@@ -1,6 +1,6 @@
-import { changeQuery, creationQuery, keyHistoryQuery, keyHistorySizesQuery } from "../../../db/log-queries.ts";
-import type { Store } from "../../../db/store.ts";
-import type { Change } from "../../model/stored.ts";
+import { changeQuery, creationQuery, keyHistoryQuery, keyHistorySizesQuery } from "../../db/log-queries.ts";
+import type { Store } from "../../db/store.ts";
+import type { Change } from "../model/stored.ts";
 
 /** What one request may read. It fits a Worker's invocation, with room to authorize each step. */
 const budget = { queries: 400, bytes: 64_000_000 };

@@ -1,13 +1,13 @@
-import { creationQuery } from "../../../db/log-queries.ts";
-import type { Store } from "../../../db/store.ts";
-import { decide } from "../../access/authorize.ts";
-import { resourceRequest } from "../../access/rbac/matching.ts";
-import { Namespace } from "../../kinds/core/namespace.ts";
-import { addressOf, objectKey } from "../../model/keys.ts";
-import type { User } from "../../model/object.ts";
-import type { RequestInfo } from "../../model/request-info.ts";
-import type { Change } from "../../model/stored.ts";
-import type { Reader } from "../../registry/reader.ts";
+import { creationQuery } from "../../db/log-queries.ts";
+import type { Store } from "../../db/store.ts";
+import { decide } from "../access/authorize.ts";
+import { resourceRequest } from "../access/rbac/matching.ts";
+import { Namespace } from "../kinds/core/namespace.ts";
+import { addressOf, objectKey } from "../model/keys.ts";
+import type { User } from "../model/object.ts";
+import type { RequestInfo } from "../model/request-info.ts";
+import type { Change } from "../model/stored.ts";
+import type { Reader } from "../registry/reader.ts";
 
 export type MaySee = (change: Change) => Promise<boolean>;
 
