@@ -6,7 +6,7 @@ import type { Change } from "../../model/stored.ts";
 import type { Services } from "../../registry/services.ts";
 import type { PassOptions, PassResult, Runner } from "../../runner/runner.ts";
 import { advance, StillBusy, settle } from "../../runner/settle.ts";
-import { shownStates, stepOf } from "../history/wording.ts";
+import { shownStates, stepOf } from "../../story/wording.ts";
 import type { Failures } from "./failures.ts";
 import { workLeft } from "./work-left.ts";
 
