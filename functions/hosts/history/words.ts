@@ -1,8 +1,5 @@
-import { structuredPatch } from "diff";
-import { parse, stringify } from "yaml";
 import type { Chain, HistoryReply, ObjectName, Revision, Step, WhyReply } from "../../model/history-replies.ts";
-import { stringifyJson } from "../../model/json.ts";
-import type { KubeObject } from "../../model/object.ts";
+import { diffLines } from "../../model/object-diff.ts";
 import { alignedLines, printable } from "../terminal.ts";
 
 /** The namespace is left out if it is the one that was asked about. */
@@ -42,29 +39,6 @@ export function whyText({ object, keptSince, chains }: WhyReply): string {
     return [printable(`Why ${objectText(object, home)} ${questions[chain.explains]}:`), ...lines].join("\n  ");
   });
   return paragraphs.join("\n\n");
-}
-
-/** Finding the shortest diff takes the square of its length. Past this, both texts are shown whole. */
-const maxEditLength = 2000;
-
-/** It goes through JSON text so that 64-bit integers stay exact. */
-function yamlOf(object: KubeObject | undefined): string {
-  return object ? stringify(parse(stringifyJson(object), { intAsBigInt: true }), { version: "1.1", lineWidth: 0 }) : "";
-}
-
-function marked(sign: string, text: string): string[] {
-  return text
-    .split("\n")
-    .slice(0, -1)
-    .map((line) => sign + line);
-}
-
-function diffLines({ before, after }: Revision): string[] {
-  if (!after) return [];
-  const [was, is] = [yamlOf(before), yamlOf(after)];
-  const patch = structuredPatch("", "", was, is, "", "", { context: 2, maxEditLength });
-  if (!patch) return [...marked("-", was), ...marked("+", is)];
-  return patch.hunks.flatMap(({ lines }, at) => (at === 0 ? lines : [" ...", ...lines]));
 }
 
 /** Each with its diff, in the order given. Objects in the namespace `home` are named without it. */
