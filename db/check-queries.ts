@@ -1,6 +1,7 @@
 // What `rowplane check` reads. Each query compares tables within one statement, so it holds on a live database.
 import { type SQL, sql } from "drizzle-orm";
 import { type Query, type Statement, single } from "./driver.ts";
+import { floor } from "./floor.ts";
 import type { TermPosition } from "./object-queries.ts";
 import { changes, cursors, objects, tallies, terms } from "./schema.ts";
 import { intParam, param, template } from "./statement.ts";
@@ -80,15 +81,14 @@ export interface ChangeRow {
   size: number;
   previousRevision: number;
   previous: string | null;
-  /** The log has the revision before this one, or else begins here. */
+  /** The log has the revision before this one, or else this one is the first of the watch window or older. */
   follows: number;
   /** The revision that the key's next change replaced, or else its object's. 0 if it was absent. */
   successorSaw: number;
 }
 
 const selectChanges = template(sql`select c.revision, c.key, c.size, c.previous_revision, c.previous,
-    coalesce((select max(b.revision) from ${changes} b where b.revision < c.revision), c.revision - 1)
-      = c.revision - 1 as follows,
+    c.revision <= ${floor} + 1 or exists (select 1 from ${changes} b where b.revision = c.revision - 1) as follows,
     coalesce(
       (select n.previous_revision from ${changes} n where n.key = c.key and n.revision > c.revision order by n.revision limit 1),
       (select o.revision from ${objects} o where o.key = c.key), 0) as saw

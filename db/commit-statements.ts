@@ -1,8 +1,9 @@
 import { type SQL, sql } from "drizzle-orm";
+import { mainOwnerOf } from "../functions/model/object.ts";
 import type { Row, Statement } from "./driver.ts";
 import { type BatchGuard, enforceGuards } from "./guards.ts";
 import { indexStatements } from "./index-statements.ts";
-import { decodeEntries, type Origin, type RowWrite } from "./rows.ts";
+import { causeColumns, decodeEntries, type Origin, type RowWrite } from "./rows.ts";
 import { changes, objects } from "./schema.ts";
 import { forRows, forValues, intParam, param, type Template, template } from "./statement.ts";
 
@@ -17,18 +18,25 @@ const rows = sql`json_each(${param("rows")}) j`;
 
 // Rows take the next free revisions, in order. A stale one gets -1, which the table's check refuses.
 // So does one whose index entries were rebuilt since they were read.
-const insertChangesFrom = (atMs: SQL, actor: SQL, id: SQL): Template =>
+const insertChangesFrom = (atMs: SQL, actor: SQL, manager: SQL, id: SQL): Template =>
   template(sql`insert into ${changes}
-  (key, previous_revision, size, previous_size, at_ms, actor, cause, commit_id, previous)
+  (key, previous_revision, size, previous_size, cause, other_causes, state, owner, at_ms, actor, manager, commit_id, previous)
   select j.value ->> 0,
-    iif(coalesce(o.revision, 0) = j.value ->> 1 and o.entries ->> 'version' is j.value ->> 4, j.value ->> 1, -1),
-    j.value ->> 2, coalesce(o.size, 0), ${atMs}, ${actor}, j.value ->> 3, ${id}, o.body
+    iif(coalesce(o.revision, 0) = j.value ->> 1 and o.entries ->> 'version' is j.value ->> 3, j.value ->> 1, -1),
+    j.value ->> 2, coalesce(o.size, 0), j.value ->> 4, j.value ->> 5, j.value ->> 6, j.value ->> 7,
+    ${atMs}, ${actor}, ${manager}, ${id}, o.body
   from ${rows} left join ${objects} o on o.key = j.value ->> 0`);
-const insertChanges = insertChangesFrom(intParam("atMs"), sql`${param("actor")}`, sql`${param("id")}`);
+const insertChanges = insertChangesFrom(
+  intParam("atMs"),
+  sql`${param("actor")}`,
+  sql`${param("manager")}`,
+  sql`${param("id")}`,
+);
 const insertMixedChanges = insertChangesFrom(
-  sql`cast(j.value ->> 5 as integer)`,
-  sql`j.value ->> 6`,
-  sql`j.value ->> 7`,
+  sql`cast(j.value ->> 8 as integer)`,
+  sql`j.value ->> 9`,
+  sql`j.value ->> 10`,
+  sql`j.value ->> 11`,
 );
 
 // A row is `key, back, size, summary, entries, body`, where `back` counts from the batch's last revision.
@@ -75,7 +83,7 @@ const selectHead = template(sql`select max(revision) as head from ${changes}`);
 
 /** The same SQL for every driver. The last statement yields the revision of the last write. */
 export function commitStatements(batch: Batch): Statement[] {
-  const { id, atMs, actor, writes, guards, bookkeeping = [] } = batch;
+  const { id, atMs, actor, manager = null, writes, guards, bookkeeping = [] } = batch;
   if (new Set(writes.map(({ key }) => key)).size < writes.length) throw new Error("a batch writes one object twice");
   const indexChanges = writes.map(({ key, before, after }) => ({
     key,
@@ -85,13 +93,15 @@ export function commitStatements(batch: Batch): Statement[] {
   const isMixed = writes.some(({ origin }) => origin);
   const changeRows = writes.map(({ key, before, after, cause, origin = batch }, at) => {
     const version = indexChanges[at]?.before?.version ?? null;
-    const row = [key, before?.stored.revision ?? 0, after?.body.length ?? 0, cause ?? null, version];
-    if (isMixed) row.push(origin.atMs, origin.actor, origin.id);
+    const ended = before && after ? undefined : (after ?? before?.stored)?.object;
+    const row = [key, before?.stored.revision ?? 0, after?.body.length ?? 0, version, ...causeColumns(cause)];
+    row.push(after?.state ?? null, (ended && mainOwnerOf(ended)) ?? null);
+    if (isMixed) row.push(origin.atMs, origin.actor, origin.manager ?? null, origin.id);
     return row;
   });
   return [
     ...enforceGuards(guards),
-    ...forRows(isMixed ? insertMixedChanges : insertChanges, changeRows, { id, atMs, actor }),
+    ...forRows(isMixed ? insertMixedChanges : insertChanges, changeRows, { id, atMs, actor, manager }),
     ...objectStatements(writes),
     ...indexStatements(indexChanges),
     ...bookkeeping,

@@ -6,7 +6,7 @@ import { cursors } from "./schema.ts";
 import { intParam, param, template } from "./statement.ts";
 
 /** The number of migrations. Each one after the first puts its number in the `revision` of the cursor `@format`. */
-export const databaseFormat = 1;
+export const databaseFormat = 2;
 export const formatCursor = "@format";
 
 /** Exists from the first batch of a restore to its last. Its `progress` names the backup. */

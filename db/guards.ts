@@ -1,6 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { Guard } from "../functions/model/stored.ts";
 import { merged, type Query, type Statement } from "./driver.ts";
+import { floor } from "./floor.ts";
 import { changes, cursors, guards, objects, tallies, terms, timers } from "./schema.ts";
 import { forRows, param, template } from "./statement.ts";
 
@@ -44,7 +45,7 @@ const failing: SQL = sql`from json_each(${param("rows")}) g where not case g.val
   when 'timer' then exists (select 1 from ${timers}
     where reconciler = ${first} and key = ${second} and state ->> 'lease' = ${third})
   else not exists (select 1 from ${changes} where key = ${first} and revision > ${second} and commit_id = ${third})
-    and coalesce((select min(revision) from ${changes}), 0) <= ${second} + 1 end`;
+    and ${floor} <= ${second} end`;
 
 const enforce = template(sql`insert into ${guards} (failed) select 1 ${failing}`);
 const selectFailing = template(sql`select g.value ${failing}`);

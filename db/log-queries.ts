@@ -3,7 +3,9 @@ import { addressOf, type KeyRange } from "../functions/model/keys.ts";
 import type { Change } from "../functions/model/stored.ts";
 import type { BodyCodec } from "./body-codec.ts";
 import { type Query, type Row, single, together } from "./driver.ts";
+import { floor } from "./floor.ts";
 import { storedFrom } from "./object-queries.ts";
+import { causesFrom } from "./rows.ts";
 import { changes, objects } from "./schema.ts";
 import { intParam, param, template } from "./statement.ts";
 
@@ -14,7 +16,7 @@ export interface LogBounds {
 }
 
 const selectBounds = template(sql`select coalesce((select max(revision) from ${changes}), 0) as head,
-  coalesce((select min(revision) from ${changes}), 1) - 1 as floor`);
+  ${floor} as floor`);
 
 export function boundsQuery(): Query<LogBounds> {
   return single(selectBounds(), ([row]) => ({ head: row?.[0] as number, floor: row?.[1] as number }));
@@ -25,17 +27,18 @@ const bodyAfter = sql`case when c.size > 0 then coalesce(
   (select body from ${objects} where key = c.key)) end`;
 
 const changeColumns: SQL = sql`c.key, c.revision, ${bodyAfter} as body, c.previous_revision, c.previous,
-  c.at_ms, c.actor, c.cause`;
+  c.at_ms, c.actor, c.manager, c.cause, c.other_causes`;
 
 function changeFrom(codec: BodyCodec, row: Row): Change {
-  const [key, revision, body, previousRevision, previous, atMs, actor, cause] = row;
+  const [key, revision, body, previousRevision, previous, atMs, actor, manager, cause, otherCauses] = row;
   return {
     revision: revision as number,
     key: key as string,
     resource: addressOf(key as string).resource,
     atMs: atMs as number,
     actor: actor as string,
-    cause: (cause as number | null) ?? undefined,
+    manager: (manager as string | null) ?? undefined,
+    cause: causesFrom(cause, otherCauses),
     before: previous === null ? undefined : storedFrom(codec, [key, previousRevision, previous] as Row),
     after: body === null ? undefined : storedFrom(codec, row),
   };
@@ -49,7 +52,7 @@ const stride = 20_000;
 const selectChanges = template(sql`select ${changeColumns} from (
     select revision, sum(size) over (order by revision rows unbounded preceding) - size as start from (
       select revision, size + previous_size as size from ${changes} not indexed
-      where revision > ${intParam("from")} and revision <= ${intParam("to")}
+      where revision > max(${intParam("from")}, ${floor}) and revision <= ${intParam("to")}
         and key > ${param("after")} and key < ${param("before")} order by revision limit ${intParam("limit")})) p
   left join ${changes} c on c.revision = p.revision and p.start < ${intParam("pageBytes")}`);
 
@@ -108,19 +111,25 @@ export function keyHistoryQuery(codec: BodyCodec, key: string, before: number, l
   return single(selectKeyHistory({ key, before, limit }), (rows) => rows.map((row) => changeFrom(codec, row)));
 }
 
-const selectSizes = template(sql`select size + previous_size as bytes from ${changes}
-  where key = ${param("key")} and revision < ${intParam("before")} order by revision desc limit ${intParam("limit")}`);
+/** A key that changes all the time has a great many rows in the story. */
+const creationWithin = 10_000;
 
-/** The length of both bodies of each of a key's changes before a revision, newest first. */
-export function keyHistorySizesQuery(key: string, before: number, limit: number): Query<number[]> {
-  return single(selectSizes({ key, before, limit }), (rows) => rows.map(([bytes]) => bytes as number));
+const selectCreation = template(sql`select max(iif(previous_revision = 0, revision, null)) as created,
+    iif(count(*) = ${sql.raw(String(creationWithin))}, min(revision), null) as reached
+  from (select revision, previous_revision from ${changes}
+    where key = ${param("key")} and revision > ${intParam("after")} and revision <= ${intParam("through")}
+    order by revision desc limit ${sql.raw(String(creationWithin))})`);
+
+export interface Creation {
+  /** Of the key's latest creation between the two revisions, if one was found. */
+  revision?: number;
+  /** No creation lies after this one. Absent if all rows were searched, and none was found. */
+  atMost?: number;
 }
 
-const selectCreation = template(sql`select revision from ${changes}
-  where key = ${param("key")} and revision <= ${intParam("through")} and previous_revision = 0
-  order by revision desc limit 1`);
-
-/** The revision of a key's latest creation, if the log still holds it. */
-export function creationQuery(key: string, through: number): Query<number | undefined> {
-  return single(selectCreation({ key, through }), ([row]) => row?.[0] as number | undefined);
+export function creationQuery(key: string, after: number, through: number): Query<Creation> {
+  return single(selectCreation({ key, after, through }), ([[created, reached] = []]) => ({
+    revision: (created ?? undefined) as number | undefined,
+    atMost: (created ?? reached ?? undefined) as number | undefined,
+  }));
 }

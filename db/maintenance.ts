@@ -6,6 +6,7 @@ import { restoreCursor } from "./format.ts";
 import { enforceGuards } from "./guards.ts";
 import { indexStatements } from "./index-statements.ts";
 import { saveCursors } from "./progress.ts";
+import { closeWindow, forgetLedger, pruneThrough } from "./pruning.ts";
 import type { NextRow } from "./rows.ts";
 import { changes, cursors, guards, objects, tallies, terms, timers } from "./schema.ts";
 import { intParam, param, template } from "./statement.ts";
@@ -15,14 +16,17 @@ const head = sql`coalesce((select max(revision) from ${changes}), 0)`;
 const insertMarker = template(sql`insert into ${changes}
   (revision, key, previous_revision, size, previous_size, at_ms, actor, commit_id)
   values (max(${intParam("revision")}, ${head} + 2), '@jump//', 0, 0, 0, ${intParam("atMs")}, '@jump', '@jump')`);
-const keepNewest = template(sql`delete from ${changes} where revision < ${head}`);
-// A cursor's `progress` is a place in a relist, which starts over, or the size of the log, which is now empty.
-const unseatCursors = template(sql`update ${cursors} set version = version + 1, progress = null
-  where name not like '@%' or name = '@history'`);
+// A cursor's `progress` is a place in a relist, which starts over.
+const unseatCursors = template(sql`update ${cursors} set version = version + 1, progress = null where name not like '@%'`);
 
-/** Leaves the log one row, at `revision` or later. Every watch and every cursor is then behind its floor. */
+/** Leaves the watch window one row, at `revision` or later. Every watch and every cursor is then behind its floor. */
 export function jumpStatements(revision: number, atMs: number): Statement[] {
-  return [insertMarker({ revision, atMs }), keepNewest(), unseatCursors()];
+  return [insertMarker({ revision, atMs }), closeWindow(), unseatCursors()];
+}
+
+/** For a database whose objects are replaced, so that its past is no longer theirs. */
+export function dropLogStatements(): Statement[] {
+  return [pruneThrough(Number.MAX_SAFE_INTEGER), forgetLedger()];
 }
 
 const requireHead = template(sql`insert into ${guards} (failed) select 1 where ${head} <> ${intParam("head")}`);

@@ -7,6 +7,7 @@ import { type Query, type Row, type SqlValue, type Statement, single } from "./d
 import { type Filter, filtered } from "./filter.ts";
 import { boundedRows, weighable } from "./read-budget.ts";
 import { type Current, decodeSummary } from "./rows.ts";
+import { floor } from "./floor.ts";
 import { changes, objects, terms } from "./schema.ts";
 import { forRows, intParam, param, type Template, template } from "./statement.ts";
 
@@ -201,7 +202,7 @@ const selectSuperseded = template(sql`select p.key, p.previous_revision,
   case when sum(p.size) over (order by p.key rows unbounded preceding) - p.size < ${intParam("maxBytes")}
     then (select previous from ${changes} where revision = p.revision) end as body
   from (select revision, key, previous_revision, previous_size as size from ${changes} not indexed
-    where revision > ${intParam("revision")} and previous_revision between 1 and ${intParam("revision")}
+    where revision > max(${intParam("revision")}, ${floor}) and previous_revision between 1 and ${intParam("revision")}
       and key > ${param("after")} and key < ${param("before")} order by key limit ${intParam("limit")}) p
   order by p.key`);
 

@@ -1,4 +1,5 @@
 import { type SQL, sql } from "drizzle-orm";
+import type { Causes } from "../functions/model/causes.ts";
 import { merged, type Query, type Row, type Statement, single } from "./driver.ts";
 import { cursors, timers } from "./schema.ts";
 import { forRows, intParam, param, type Template, template } from "./statement.ts";
@@ -14,7 +15,7 @@ export interface Cursor {
 }
 
 export interface TimerState {
-  cause?: number;
+  cause?: Causes;
   failures?: number;
   slice?: number;
   memo?: unknown;

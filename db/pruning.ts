@@ -1,7 +1,8 @@
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import { type Query, type Statement, single } from "./driver.ts";
-import { changes } from "./schema.ts";
-import { intParam, template } from "./statement.ts";
+import { floor, historyCursor, ofHistoryCursor } from "./floor.ts";
+import { changes, cursors } from "./schema.ts";
+import { forRows, intParam, param, type Template, template } from "./statement.ts";
 
 export interface LogEntry {
   revision: number;
@@ -11,11 +12,19 @@ export interface LogEntry {
   bytes: number;
 }
 
-const selectOldest = template(sql`select revision, key, at_ms, previous_size from ${changes}
-  order by revision limit ${intParam("limit")}`);
+const selectEntries = (where: SQL): Template =>
+  template(sql`select revision, key, at_ms, previous_size from ${changes}
+    where ${where} order by revision limit ${intParam("limit")}`);
+const thinned = sql`coalesce(${ofHistoryCursor(sql`progress ->> 'thinned'`)}, 0)`;
+const selectOldest = {
+  log: selectEntries(sql`true`),
+  story: selectEntries(sql`revision <= ${thinned}`),
+  window: selectEntries(sql`revision > ${thinned}`),
+};
 
-export function oldestEntriesQuery(limit: number): Query<LogEntry[]> {
-  return single(selectOldest({ limit }), (rows) =>
+/** The `window` is what the pruner has not yet made part of the `story`. After a jump that begins below the floor. */
+export function oldestEntriesQuery(part: keyof typeof selectOldest, limit: number): Query<LogEntry[]> {
+  return single(selectOldest[part]({ limit }), (rows) =>
     rows.map(([revision, key, atMs, bytes]) => ({ revision, key, atMs, bytes }) as LogEntry),
   );
 }
@@ -45,3 +54,31 @@ const deleteThrough = template(sql`delete from ${changes}
 export function pruneThrough(through: number): Statement {
   return deleteThrough({ through });
 }
+
+const deleteListed = template(
+  sql`delete from ${changes} where revision in (select value from json_each(${param("rows")}))`,
+);
+
+/** Only for rows below the floor, and for all of a key's rows there. */
+export function dropChanges(revisions: number[]): Statement[] {
+  return forRows(deleteListed, revisions);
+}
+
+const putPrevious = template(sql`update ${changes} set previous = ${param("body")}, previous_size = ${intParam("size")}
+  where revision = ${intParam("revision")}`);
+
+/** Only for a row below the floor. */
+export function replacePrevious(revision: number, body: string): Statement {
+  return putPrevious({ revision, body, size: body.length });
+}
+
+const putFloor = (revision: SQL, progress: SQL): Template =>
+  template(sql`insert into ${cursors} (name, version, revision)
+    values (${sql.raw(`'${historyCursor}'`)}, 1, ${revision})
+    on conflict (name) do update set version = version + 1, revision = excluded.revision, progress = ${progress}`);
+
+/** Leaves only the newest change in the watch window. */
+export const closeWindow: () => Statement = putFloor(sql`(select max(revision) from ${changes}) - 1`, sql`progress`);
+
+/** Has the pruner measure the log anew, once rows were deleted without it and no story is left. */
+export const forgetLedger: () => Statement = putFloor(floor, sql`null`);

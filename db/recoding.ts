@@ -23,7 +23,7 @@ function statementsFor(table: SQL, column: string, size: string): Record<"page" 
     from (select key, revision, sum(size) over (order by key, revision) - size as earlier from (${candidates})) p
     where earlier < ${intParam("bytes")} order by key, revision`;
   const replace = sql`update ${table} set ${body} = ${param("body")}
-    where key = ${param("key")} and revision = ${intParam("revision")} and ${body} is not null`;
+    where key = ${param("key")} and revision = ${intParam("revision")} and substr(${body}, 1, ${intParam("length")}) = ${param("start")}`;
   return { page: template(page), replace: template(replace) };
 }
 
@@ -45,7 +45,10 @@ export function storedBodiesQuery(
   );
 }
 
-/** It does nothing if the object has changed, or the change has been pruned. */
-export function replaceBody(table: BodyTable, { key, revision }: BodyPlace, body: string): Statement {
-  return statements[table].replace({ key, revision, body });
+/** The start of an encrypted body holds its nonce, which tells it from every other. */
+const tellingLength = 40;
+
+/** It does nothing if the row no longer holds `old`: the object has changed, or the change was thinned or pruned. */
+export function replaceBody(table: BodyTable, { key, revision }: BodyPlace, old: string, body: string): Statement {
+  return statements[table].replace({ key, revision, body, start: old.slice(0, tellingLength), length: tellingLength });
 }

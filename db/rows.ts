@@ -1,3 +1,4 @@
+import type { Causes } from "../functions/model/causes.ts";
 import { addressOf } from "../functions/model/keys.ts";
 import type { KubeObject, Summary } from "../functions/model/object.ts";
 import type { IndexEntries, Stored } from "../functions/model/stored.ts";
@@ -59,6 +60,8 @@ export interface NextRow {
   /** `json` in its stored format. */
   body: string;
   summary: string;
+  /** The `state` fact of the summary. */
+  state?: string;
   entries: IndexEntries;
   /** `entries` as JSON. */
   entriesText: string;
@@ -69,7 +72,7 @@ export interface RowWrite {
   key: string;
   before?: Current;
   after?: NextRow;
-  cause?: number;
+  cause?: Causes;
   /** In place of the batch's. */
   origin?: Origin;
 }
@@ -79,4 +82,17 @@ export interface Origin {
   id: string;
   atMs: number;
   actor: string;
+  manager?: string;
+}
+
+/** For the columns `cause` and `other_causes`. The second holds the unlisted count, and then the revisions. */
+export function causeColumns(cause: Causes | undefined): [number | null, string | null] {
+  if (typeof cause !== "object") return [cause ?? null, null];
+  return [cause.likeliest, JSON.stringify([cause.unlisted, ...cause.others])];
+}
+
+export function causesFrom(cause: unknown, otherCauses: unknown): Causes | undefined {
+  if (otherCauses === null) return (cause as number | null) ?? undefined;
+  const [unlisted, ...others] = JSON.parse(otherCauses as string);
+  return { likeliest: cause as number, others, unlisted };
 }

@@ -18,7 +18,10 @@ export const objects = sqliteTable(
   (table) => [uniqueIndex("objects_by_key").on(table.key)],
 );
 
-/** The log. A change's new body is the `previous` of the key's next change, or else the current row's. */
+/**
+ * The log. A change's new body is the `previous` of the key's next change, or else the current row's. `previous` comes
+ * last, so that the other columns can be read without going through its pages.
+ */
 export const changes = sqliteTable(
   "changes",
   {
@@ -31,7 +34,14 @@ export const changes = sqliteTable(
     previousSize: integer("previous_size").notNull(),
     atMs: integer("at_ms").notNull(),
     actor: text().notNull(),
+    manager: text(),
     cause: integer(),
+    /** If several changes reached the reconciler together: the others, as JSON. */
+    otherCauses: text("other_causes"),
+    /** The `state` fact of the new body. */
+    state: text(),
+    /** `GROUP/KIND/NAME` of the object's main owner, for a creation or a deletion. */
+    owner: text(),
     commitId: text("commit_id").notNull(),
     previous: text(),
   },

@@ -83,7 +83,8 @@ export class Store {
   rowFor(key: string, object: KubeObject, { summary, entries }: { summary: Summary; entries: IndexEntries }): NextRow {
     const json = serializeBody(object);
     const body = this.codec.encode(key, json);
-    const row = { object, json, body, summary: encodeSummary(summary), entries, entriesText: JSON.stringify(entries) };
+    const state = (summary.facts as { state?: string } | undefined)?.state;
+    const row = { object, json, body, summary: encodeSummary(summary), state, entries, entriesText: JSON.stringify(entries) };
     // A UTF-16 unit takes at most 3 bytes, so nearly every row passes without being encoded.
     if ((row.body.length + row.summary.length + row.entriesText.length) * 3 > maxRowBytes) {
       const bytes = utf8.encode(row.body + row.summary + row.entriesText).length;
@@ -101,9 +102,9 @@ export class Store {
       const revision = first + at;
       if (after) after.object.metadata.resourceVersion = String(revision);
       const stored = after && new Stored(key, revision, after.json, after.object);
-      const { atMs, actor } = origin;
+      const { atMs, actor, manager } = origin;
       const { resource } = addressOf(key);
-      return { revision, key, resource, atMs, actor, cause, before: before?.stored, after: stored };
+      return { revision, key, resource, atMs, actor, manager, cause, before: before?.stored, after: stored };
     });
     if (changes.length > 0) this.#witness.onCommit(changes);
     return changes;

@@ -63,7 +63,7 @@ import { type Capacity, defaultCapacity, Shares } from "./registry/shares.ts";
 import { isSimulatedService } from "./registry/simulated-services.ts";
 import { ensureObjects } from "./registry/system-objects.ts";
 import { postToWebhook } from "./registry/webhook-call.ts";
-import { defaultHistory, type HistoryLimits } from "./registry/window-size.ts";
+import { defaultHistory, type HistoryLimits } from "./registry/log-ledger.ts";
 import type { Reconciler } from "./runner/reconciler.ts";
 import { rebuildSlice } from "./runner/reindex.ts";
 import { Runner } from "./runner/runner.ts";

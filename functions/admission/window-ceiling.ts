@@ -3,7 +3,8 @@ import { stringifyJson } from "../model/json.ts";
 import { isDeleting } from "../model/object.ts";
 import { type AdmissionRequest, type AdmissionStep, everyShortcut, everyWrite } from "../registry/admission.ts";
 import type { Reader } from "../registry/reader.ts";
-import { bytesIn, ceilingOf, type HistoryLimits, historyCursor, WindowSize } from "../registry/window-size.ts";
+import { historyCursor } from "../../db/floor.ts";
+import { type HistoryLimits, LogLedger } from "../registry/log-ledger.ts";
 
 const largestHeartbeat = 4096;
 
@@ -36,8 +37,7 @@ export function windowCeiling(limits: HistoryLimits): AdmissionStep {
     readAhead: measured,
     async validate(request) {
       const { namespace, context } = request;
-      const size = await measured(context.read);
-      if (bytesIn(size) <= ceilingOf(limits) || !new WindowSize(size).isClosedTo(namespace, limits)) return;
+      if (!new LogLedger(await measured(context.read)).isClosedTo(namespace, limits)) return;
       if (context.dryRun || advancesDeletion(request) || isHeartbeat(request)) return;
       const where = namespace ? `in the namespace ${namespace}` : "to cluster-wide objects";
       const minutes = Math.ceil(limits.minAgeMs / 60_000);

@@ -16,8 +16,8 @@ export async function checkSameNamespace(call: Call, revision: number | undefine
   const namespace = kind.resource === Namespace.resource ? name : call.namespace;
   const { store, catalog } = call.services;
   if (revision === undefined || !namespace || isMaster(user)) return;
-  const created = await store.read(creationQuery(storageKey(Namespace, namespace), Number.MAX_SAFE_INTEGER));
-  if (created === undefined || created <= revision) return;
+  const key = storageKey(Namespace, namespace);
+  if ((await store.read(creationQuery(key, revision, Number.MAX_SAFE_INTEGER))).atMost === undefined) return;
   const everywhere = resourceRequest(verb, { group, plural, name });
   if ((await decide(new Reader(store, catalog), user, everywhere)).allowed) return;
   throw expired(`too old resource version: ${revision}, which is from before the namespace ${namespace} was made`);

@@ -6,7 +6,7 @@ import { canonicalIp, parseCidr, parseIp } from "../model/ip.ts";
 import { addonNames, defaultSettings } from "../model/settings.ts";
 import { availabilityName } from "../reconcilers/aggregated/availability.ts";
 import { definitionUpkeep } from "../reconcilers/definitions.ts";
-import type { HistoryLimits } from "../registry/window-size.ts";
+import type { HistoryLimits, StoryLimits } from "../registry/log-ledger.ts";
 import type { Reconciler } from "../runner/reconciler.ts";
 import { type Chosen, choice, listOf, wholeNumber } from "./choice.ts";
 import { logLevels } from "./json-logger.ts";
@@ -43,6 +43,12 @@ function readHistoryLimit(text: string): Partial<HistoryLimits> | undefined {
   return maxAgeMs >= 1000 ? { maxAgeMs } : undefined;
 }
 
+function readStoryLimit(text: string): Partial<StoryLimits> | undefined {
+  if (text === "off") return { storyAgeMs: 0 };
+  const { maxAgeMs, maxBytes } = readHistoryLimit(text) ?? {};
+  return maxAgeMs ? { storyAgeMs: maxAgeMs } : maxBytes ? { storyBytes: maxBytes } : undefined;
+}
+
 const booleans = new Map([
   ["true", true],
   ["false", false],
@@ -64,6 +70,7 @@ export const clusterChoices = {
     /^\w[\w.:/@-]*$/.test(text) ? text : undefined,
   ),
   history: choice("an age, a count of changes or a size, as in 24h,500000,1GB", listOf(readHistoryLimit)),
+  story: choice("an age or a size, as in 30d,5GB, or off", listOf(readStoryLimit)),
   disableReconcilers: choice(
     "names with commas between them, or all",
     listOf((name) => name || undefined),
@@ -123,7 +130,7 @@ export function clusterOptionsOf(
   extra: UserReconciler[] = [],
 ): Pick<ClusterOptions, "settings" | "history" | "reconcilers"> {
   const { nodes, legacyApis, serviceCidr, podCidr, advertiseAddress, history = [], disableReconcilers = [] } = choices;
-  const { assumeExists, addons, dnsImage } = choices;
+  const { assumeExists, addons, dnsImage, story = [] } = choices;
   if (dnsImage && !addons?.includes("dns")) throw new Error("--dns-image (DNS_IMAGE) needs --addons dns (ADDONS)");
   const oidc = oidcSettingsOf(choices, choices.oidcCaCertificate);
   const advertised = advertiseAddress && { port, ...advertiseAddress };
@@ -140,7 +147,7 @@ export function clusterOptionsOf(
       clientAuthorities: "",
       oidc,
     },
-    history: Object.assign({}, ...history),
+    history: Object.assign({}, ...history, ...story),
     reconcilers: chosenReconcilers(disableReconcilers, extra),
   };
 }

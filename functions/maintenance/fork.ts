@@ -1,7 +1,7 @@
 // Turns a copy of a cluster's database into a cluster that shares no credential with the original.
 
 import { boundsQuery } from "../../db/log-queries.ts";
-import { pruneThrough } from "../../db/pruning.ts";
+import { forgetLedger, oldestEntriesQuery, pruneThrough } from "../../db/pruning.ts";
 import type { BodyPlace } from "../../db/recoding.ts";
 import type { Keyring } from "../access/keyring.ts";
 import { accountTokenType, Secret } from "../kinds/core/secret.ts";
@@ -82,9 +82,11 @@ export async function dropHistory(
   // Reconcilers whose cursors are past the dropped changes need not look at every object again.
   await settle();
   await announce(services, "Forked", `The cluster was forked from ${parent}`);
-  const { floor, head } = await store.read(boundsQuery());
-  for (let through = floor; through < head - 1; await pause()) {
-    through = Math.min(through + slice.changes, head - 1);
-    await store.maintain([pruneThrough(through)]);
+  const { head } = await store.read(boundsQuery());
+  for (let isDone = false; !isDone; await pause()) {
+    const oldest = await store.read(oldestEntriesQuery("log", slice.changes));
+    const through = oldest.at(-1)?.revision ?? head;
+    isDone = through >= head - 1;
+    await store.maintain([pruneThrough(Math.min(through, head - 1)), forgetLedger()]);
   }
 }

@@ -3,6 +3,7 @@ import { checkFormat, isRestoring, restoreCursor } from "../../db/format.ts";
 import { boundsQuery } from "../../db/log-queries.ts";
 import {
   beginRestoreStatements,
+  dropLogStatements,
   endRestoreStatements,
   jumpStatements,
   loadStatements,
@@ -99,7 +100,7 @@ export class Restore implements RestoreTarget {
       await this.#requireNoData();
       const jump = jumpStatements(unseenRevision(Math.max(head, label.revision), clock.now()), clock.now());
       try {
-        return await store.maintain([...beginRestoreStatements(label.id, head), ...jump]);
+        return await store.maintain([...beginRestoreStatements(label.id, head), ...jump, ...dropLogStatements()]);
       } catch (error) {
         // A new cluster's reconcilers may still be at work.
         if (!(error instanceof Conflict)) throw error;

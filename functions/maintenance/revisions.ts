@@ -3,7 +3,6 @@ import { checkOpen } from "../../db/format.ts";
 import { boundsQuery } from "../../db/log-queries.ts";
 import { jumpStatements } from "../../db/maintenance.ts";
 import { cursorsQuery } from "../../db/progress.ts";
-import { pruneThrough } from "../../db/pruning.ts";
 import { Event } from "../kinds/core/event.ts";
 import { timestamp } from "../model/clock.ts";
 import { keyOf } from "../model/keys.ts";
@@ -42,17 +41,11 @@ export async function announce(
   await store.commit({ id: uid, atMs, actor: systemUser.username, writes, guards: [] });
 }
 
-/** Together they keep each statement short, and a request within D1's 1,000 queries. */
-const pruning = { rows: 5000, batches: 500 };
-
-/** Drops the history and moves the revisions forward, so that every watcher lists again. Yields the new revision. */
+/** Closes the watch window and moves the revisions forward, so that every watcher lists again. Yields the new revision. */
 export async function jumpRevisions(services: Services): Promise<number> {
   const { store, clock } = services;
-  const [cursorOf, { floor, head }] = await store.read(together(cursorsQuery(), boundsQuery()));
+  const [cursorOf, { head }] = await store.read(together(cursorsQuery(), boundsQuery()));
   checkOpen(cursorOf);
-  for (let batch = 1; batch <= pruning.batches && floor + batch * pruning.rows < head; batch++) {
-    await store.maintain([pruneThrough(floor + batch * pruning.rows)]);
-  }
   const revision = unseenRevision(head, clock.now());
   await store.maintain(jumpStatements(revision, clock.now()));
   await announce(services, "RevisionsJumped", `Revisions jumped from ${head} to ${revision}`);

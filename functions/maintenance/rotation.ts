@@ -69,7 +69,7 @@ export class Rotation {
     const statements = rows.flatMap(({ body, ...place }) => {
       if (!body || !isEncrypted(body) || body.startsWith(header)) return [];
       try {
-        return replaceBody(table, place, store.codec.encode(place.key, store.codec.decode(place.key, body)));
+        return replaceBody(table, place, body, store.codec.encode(place.key, store.codec.decode(place.key, body)));
       } catch {
         unreadable.push(place.key);
         return [];

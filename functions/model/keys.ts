@@ -51,3 +51,10 @@ export function compareKeys(a: string, b: string): number {
   }
   return a.length - b.length;
 }
+
+const fleeting = /^(events\/|leases\.coordination\.k8s\.io\/|@)/;
+
+/** Leases, Events and the log's own markers. Their changes are no part of the story. */
+export function isFleeting(key: string): boolean {
+  return fleeting.test(key);
+}

@@ -1,3 +1,4 @@
+import type { Causes } from "./causes.ts";
 import { extended, parseJson, stringifyJson } from "./json.ts";
 import type { KubeObject } from "./object.ts";
 
@@ -57,8 +58,9 @@ export interface Change<T extends KubeObject = KubeObject> {
   atMs: number;
   /** A user's name, or `system:reconciler:NAME`. */
   actor: string;
-  /** The revision that led a reconciler to write. */
-  cause?: number;
+  /** A request's field manager, or else the program in its user agent. */
+  manager?: string;
+  cause?: Causes;
   before?: Stored<T>;
   after?: Stored<T>;
 }

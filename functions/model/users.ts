@@ -10,6 +10,7 @@ export const nodePrefix = "system:node:";
 /** A node's agent reads what kube-proxy and the routes need as a second user, which is no node. */
 export const nodeNetworksGroup = "rowplane:node-networks";
 export const nodeNetworkPrefix = "rowplane:node-network:";
+export const reconcilerPrefix = "system:reconciler:";
 export const accountPrefix = "system:serviceaccount:";
 /** The control plane's name before kubelets. Its certificate is in `system:masters`, and is no credential for the API. */
 export const kubeletClientName = "rowplane-kubelet-client";

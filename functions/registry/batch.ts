@@ -1,11 +1,13 @@
 import type { Batch } from "../../db/commit-statements.ts";
 import type { Current, RowWrite } from "../../db/rows.ts";
 import { indexCursor } from "../kinds/derive.ts";
+import type { Causes } from "../model/causes.ts";
 import type { StatusError } from "../model/errors.ts";
 import { extended } from "../model/json.ts";
 import { keyOf } from "../model/keys.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Guard } from "../model/stored.ts";
+import { reconcilerPrefix } from "../model/users.ts";
 import type { WriteContext } from "./admission.ts";
 import { ChargeTotals, tightestCharges } from "./charges.ts";
 import type { Operation, Outcome, Target } from "./pipeline.ts";
@@ -23,7 +25,7 @@ export interface Part {
   writes: Admitted[];
   /** Besides those of its writes. */
   guards?: Guard[];
-  cause?: number;
+  cause?: Causes;
 }
 
 export type Writer = Pick<WriteContext, "user" | "manager" | "dryRun" | "followsAction" | "warn" | "audit">;
@@ -138,7 +140,9 @@ export class BatchBuilder {
       writes.flatMap(({ row }) => (row ? { key: row.key, before: row.before, after: row.after, cause } : [])),
     );
     const guards = [...parts.flatMap(guardsOf), ...this.#charged.guards()];
-    return { id, atMs: this.context.nowMs, actor: this.context.user.username, writes, guards };
+    const { nowMs, user, manager } = this.context;
+    // A reconciler's name tells it from the others already.
+    return { id, atMs: nowMs, actor: user.username, manager: user.username.startsWith(reconcilerPrefix) ? undefined : manager, writes, guards };
   }
 
   #rowOf({ kind }: Target, before: Current | undefined, object: KubeObject, next?: KubeObject): RowWrite | undefined {

@@ -95,7 +95,7 @@ export class Feed implements Tail {
   /** Changes of every resource after a revision: from memory if it reaches back that far, or else from SQL. */
   async changesAfter(revision: number, limit: number): Promise<Omit<LogPage, "head">> {
     if (this.reachesBackTo(revision)) {
-      const changes = this.#changes.slice(revision - this.#start(), revision - this.#start() + limit);
+      const changes = this.heldAfter(revision, limit);
       return { changes, through: revision + changes.length, floor: this.#start() };
     }
     const rows = Math.min(limit, pageSize);
@@ -114,6 +114,12 @@ export class Feed implements Tail {
   /** Whether `changesAfter` would answer from memory. */
   reachesBackTo(revision: number): boolean {
     return revision >= this.#start();
+  }
+
+  /** Only from memory, and so not always from right after the revision. */
+  heldAfter(revision: number, limit: number): Change[] {
+    const at = Math.max(0, revision - this.#start());
+    return this.#changes.slice(at, at + limit);
   }
 
   /** Only from memory. */

@@ -1,5 +1,6 @@
 import { together } from "../../db/driver.ts";
 import { dueTimersQuery, type Timer, timersQuery } from "../../db/progress.ts";
+import { joinCauses } from "../model/causes.ts";
 import type { Services } from "../registry/services.ts";
 import { isWishForSubject } from "./causes.ts";
 import type { Intake } from "./intake.ts";
@@ -45,8 +46,8 @@ export async function chooseKeys(
   function workOf(key: string): KeyWork {
     const timer = timers.get(key);
     const trigger = triggered.get(key);
-    const isUnfinished = timer?.dueMs !== undefined && timer.dueMs <= nowMs && !isWishForSubject(trigger);
-    return new KeyWork(key, (isUnfinished ? timer.cause : undefined) ?? trigger?.revision, timer);
+    const causes = [timer?.dueMs !== undefined && timer.dueMs <= nowMs ? timer.cause : undefined, trigger?.cause];
+    return new KeyWork(key, joinCauses(isWishForSubject(trigger) ? causes.reverse() : causes), timer);
   }
   const taken = new Set(byTurns(reconciler, alternating(due, first)).slice(0, limit));
   const chosen = [...taken].map(workOf);

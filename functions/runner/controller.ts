@@ -1,6 +1,5 @@
 import type { Cursor } from "../../db/progress.ts";
 import { messageOf } from "../model/logger.ts";
-import type { Feed } from "../registry/feed.ts";
 import { Reader } from "../registry/reader.ts";
 import { type Intake, takeIn } from "./intake.ts";
 import type { RunContext } from "./late-commits.ts";
@@ -24,7 +23,6 @@ export class Controller {
   /** How many keys have failed in its runs. */
   failures = 0;
   readonly #context: RunContext;
-  readonly #feed: Feed;
   /** The changes up to `through` gave no key to the cursor of this version. */
   #quiet: { version: number; through: number } | undefined;
   /**
@@ -43,10 +41,9 @@ export class Controller {
   /** Set while even that does not help. */
   #retryAtMs: number | undefined;
 
-  constructor(context: RunContext, feed: Feed) {
+  constructor(context: RunContext) {
     this.reconciler = context.reconciler;
     this.#context = context;
-    this.#feed = feed;
     const { triggers, idleWithout } = this.reconciler;
     this.#whileIdle = {
       ...this.reconciler,
@@ -123,14 +120,14 @@ export class Controller {
 
   /** Yields nothing while a user's lookup waits for another system. */
   async #intake(cursor: Cursor, head: number): Promise<Intake | undefined> {
-    const { services, reconciler, background } = this.#context;
+    const { services, reconciler, background, feed } = this.#context;
     const earlier = this.#awaited;
     if (earlier && !earlier.outcome) return undefined;
     this.#awaited = undefined;
     if (earlier?.version === cursor.version) return earlier.outcome;
 
     const from = { ...cursor, revision: this.position(cursor) };
-    const { done, pending } = await untilOutside((on) => takeIn(services, this.#feed, this.listening, from, head, on));
+    const { done, pending } = await untilOutside((on) => takeIn(services, feed, this.listening, from, head, on));
     if (!pending) return done;
     const awaited: { version: number; outcome?: Promise<Intake> } = { version: cursor.version };
     this.#awaited = awaited;

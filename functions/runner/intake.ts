@@ -6,14 +6,14 @@ import type { Change } from "../model/stored.ts";
 import type { Feed } from "../registry/feed.ts";
 import { Reader, ReadFailure } from "../registry/reader.ts";
 import type { Services } from "../registry/services.ts";
-import { type Cause, causeIn, outweighs } from "./causes.ts";
+import { joinLeads, type Lead, leadIn } from "./causes.ts";
 import type { OnOutsideCall } from "./outside.ts";
-import type { Reconciler } from "./reconciler.ts";
+import { type Reconciler, reconcilerUser } from "./reconciler.ts";
 import type { Keys, Lookup } from "./triggers.ts";
 
 /** What a run takes on, and where its cursor stands once that is committed. */
 export interface Intake extends Pick<Cursor, "revision" | "progress"> {
-  keys: Map<string, Cause>;
+  keys: Map<string, Lead>;
   /** Finding them took a read. */
   hasLookedUp?: boolean;
 }
@@ -44,27 +44,30 @@ async function keysOfChanges(
   changes: Change[],
   onOutsideCall: OnOutsideCall,
 ): Promise<Pick<Intake, "keys" | "hasLookedUp">> {
-  const keys: Intake["keys"] = new Map();
-  const lookups = new Map<string, [Lookup, Change, Cause]>();
-  const add = (key: string, change: Change): void => {
-    const cause = causeIn(reconciler, change, key);
-    if (outweighs(cause, keys.get(key))) keys.set(key, cause);
+  const leads = new Map<string, Lead[]>();
+  /** With the weightiest change that asked for each. */
+  const lookups = new Map<string, { lookup: Lookup; change: Change; weight: number; all: Lead[] }>();
+  const add = (key: string, ...more: Lead[]): void => {
+    if (!leads.get(key)?.push(...more)) leads.set(key, more);
   };
   const addLookup = (lookup: Lookup, change: Change): void => {
-    const cause = causeIn(reconciler, change);
-    if (outweighs(cause, lookups.get(lookup.id)?.[2])) lookups.set(lookup.id, [lookup, change, cause]);
+    const lead = leadIn(reconciler, change);
+    const { weight = -1, all = [] } = lookups.get(lookup.id) ?? {};
+    all.push(lead);
+    if (lead.weight > weight) lookups.set(lookup.id, { lookup, change, weight: lead.weight, all });
   };
   for (const change of changes) {
     for (const found of keysFor(reconciler, change, services.log)) {
-      if (typeof found === "string") add(found, change);
+      if (typeof found === "string") add(found, leadIn(reconciler, change, found));
       else addLookup(found, change);
     }
   }
   const read = new Reader(services.store, services.catalog);
   await Promise.all(
-    [...lookups.values()].map(async ([lookup, change]) => {
+    [...lookups.values()].map(async ({ lookup, change, all }) => {
+      const joined = joinLeads(all);
       try {
-        for (const key of await lookup.find(read, onOutsideCall)) add(key, change);
+        for (const key of await lookup.find(read, onOutsideCall)) add(key, leadIn(reconciler, change, key), joined);
       } catch (error) {
         if (error instanceof ReadFailure) throw error;
         services.log("error", "a lookup failed", { reconciler: reconciler.name, error: messageOf(error) });
@@ -72,6 +75,7 @@ async function keysOfChanges(
       }
     }),
   );
+  const keys = new Map([...leads].map(([key, all]) => [key, joinLeads(all)]));
   return { keys, hasLookedUp: lookups.size > 0 };
 }
 
@@ -123,4 +127,16 @@ export async function takeIn(
   const { changes, through, floor } = await feed.changesAfter(revision, changesPerRun);
   if (revision < floor) return relist(services, reconciler, head, "", onOutsideCall);
   return { ...(await keysOfChanges(services, reconciler, changes, onOutsideCall)), revision: through };
+}
+
+/** A plan reads current state, so it may also act on changes that landed after its intake. These are their revisions by key. */
+export function lateCauses(services: Services, reconciler: Reconciler, late: Change[]): Map<string, number[]> {
+  const byKey = new Map<string, number[]>();
+  for (const change of late) {
+    if (change.actor === reconcilerUser(reconciler.name).username) continue;
+    for (const key of keysFor(reconciler, change, services.log)) {
+      if (typeof key === "string" && !byKey.get(key)?.push(change.revision)) byKey.set(key, [change.revision]);
+    }
+  }
+  return byKey;
 }

@@ -1,6 +1,7 @@
 import type { Timer } from "../../db/progress.ts";
 import { mostBytesRead, ReadBudget, TooHeavy } from "../../db/read-budget.ts";
 import { waitMs } from "../model/back-off.ts";
+import type { Causes } from "../model/causes.ts";
 import type { Summary } from "../model/object.ts";
 import type { Guard } from "../model/stored.ts";
 import type { Admitted, Part } from "../registry/batch.ts";
@@ -29,7 +30,7 @@ export type Outcome =
 /** All of one key's work in a run: what is known of it, what it planned, and its part of the batch. */
 export class KeyWork implements Part {
   readonly key: string;
-  readonly cause: number | undefined;
+  cause: Causes | undefined;
   /** Its row before the run. */
   readonly timer: Timer | undefined;
 
@@ -55,7 +56,7 @@ export class KeyWork implements Part {
   /** The namespace of the first write that must wait for a webhook. */
   heldIn: string | undefined;
 
-  constructor(key: string, cause?: number, timer?: Timer) {
+  constructor(key: string, cause?: Causes, timer?: Timer) {
     this.key = key;
     this.cause = cause;
     this.timer = timer;

@@ -2,7 +2,9 @@
 
 import type { BatchGuard } from "../../db/guards.ts";
 import { endLease, saveTimers } from "../../db/progress.ts";
+import type { Causes } from "../model/causes.ts";
 import { messageOf } from "../model/logger.ts";
+import type { Feed } from "../registry/feed.ts";
 import type { Services } from "../registry/services.ts";
 import { Admitter } from "./admit-writes.ts";
 import { type Background, stuckAfterMs } from "./background.ts";
@@ -15,6 +17,7 @@ export interface RunContext {
   services: Services;
   reconciler: Reconciler;
   background: Background;
+  feed: Feed;
 }
 
 /** A key that belongs to no namespace takes the share of the one that it waits for. */
@@ -92,7 +95,7 @@ function finishLeased(context: RunContext, leased: KeyWork): void {
 /** As upstream's are, these Events are lost if their webhook refuses them, or has too many waiting already. */
 function recordHeldEvents({ services, reconciler, background }: RunContext, works: KeyWork[]): void {
   const { store, ids, log } = services;
-  const byNamespace = new Map<string, { writes: Write[]; cause?: number }>();
+  const byNamespace = new Map<string, { writes: Write[]; cause?: Causes }>();
   for (const { cause, heldEvents } of works) {
     for (const write of heldEvents) {
       const namespace = `events of ${write.target.metadata.namespace ?? "default"}`;

@@ -3,6 +3,7 @@ import type { StatusError } from "../model/errors.ts";
 import type { Ids } from "../model/ids.ts";
 import type { User } from "../model/object.ts";
 import type { Guard } from "../model/stored.ts";
+import { reconcilerPrefix } from "../model/users.ts";
 import type { Reader } from "../registry/reader.ts";
 import type { OnOutsideCall } from "./outside.ts";
 import type { Trigger } from "./triggers.ts";
@@ -107,5 +108,5 @@ export function managerOf({ manager = controllerManager }: Reconciler): string {
 }
 
 export function reconcilerUser(name: string): User {
-  return { username: `system:reconciler:${name}`, groups: ["system:masters", "system:authenticated"] };
+  return { username: reconcilerPrefix + name, groups: ["system:masters", "system:authenticated"] };
 }

@@ -1,4 +1,5 @@
 import { type Cursor, saveCursors, saveTimers, type Timer, type TimerWrites } from "../../db/progress.ts";
+import { joinCauses } from "../model/causes.ts";
 import { StatusError } from "../model/errors.ts";
 import { equal } from "../model/json.ts";
 import { messageOf } from "../model/logger.ts";
@@ -7,7 +8,7 @@ import { storeErrorOf } from "../registry/read-batcher.ts";
 import { Admitter } from "./admit-writes.ts";
 import { isWishForSubject } from "./causes.ts";
 import { chooseKeys } from "./choose-keys.ts";
-import type { Intake } from "./intake.ts";
+import { type Intake, lateCauses } from "./intake.ts";
 import { fullSlice, type KeyWork } from "./key-work.ts";
 import { continueInBackground, hasRoomInBackground, type RunContext } from "./late-commits.ts";
 import { conclude, dropLosers } from "./outcome.ts";
@@ -36,6 +37,7 @@ const budget = { writes: fullSlice * 2, bytes: bytesPerRun, pauses: 25 };
 const waveSizes = { remote: 64, local: 8 };
 const bytesPerWave = bytesPerRun / 4;
 const maxResends = 3;
+const mostLateChanges = 500;
 
 const isOpen = ({ outcome }: KeyWork): boolean => outcome === "open";
 
@@ -72,6 +74,7 @@ export class Run {
     let hasLanded = false;
     try {
       await this.#workInWaves(chosen);
+      this.#addLateCauses(chosen.filter(({ writes }) => writes.length > 0));
       hasLanded = await this.#commit(all);
     } catch (error) {
       // With one key in the run, the fault is known to be that key's.
@@ -159,6 +162,13 @@ export class Run {
       this.#spent.toLoad += weight;
       return true;
     });
+  }
+
+  #addLateCauses(writing: KeyWork[]): void {
+    if (writing.length === 0) return;
+    const { services, reconciler, feed } = this.#context;
+    const late = lateCauses(services, reconciler, feed.heldAfter(this.#intake.revision, mostLateChanges));
+    for (const work of writing) work.cause = joinCauses([work.cause, ...(late.get(work.key) ?? [])]);
   }
 
   #isSpent(): boolean {

@@ -3,18 +3,18 @@ import { checkFormat, isRestoring } from "../../db/format.ts";
 import { boundsQuery } from "../../db/log-queries.ts";
 import { stuckReconcilersQuery } from "../../db/metric-queries.ts";
 import { type Cursor, cursorsQuery } from "../../db/progress.ts";
-import { oldestEntriesQuery } from "../../db/pruning.ts";
+import { historyCursor } from "../../db/floor.ts";
 import { indexCursor } from "../kinds/derive.ts";
 import type { Change } from "../model/stored.ts";
 import type { Feed } from "../registry/feed.ts";
 import type { Services } from "../registry/services.ts";
-import { type HistoryLimits, historyCursor } from "../registry/window-size.ts";
+import type { HistoryLimits } from "../registry/log-ledger.ts";
 import { Background } from "./background.ts";
 import { ClockSteps } from "./clock-steps.ts";
 import { Controller } from "./controller.ts";
 import { keysFor } from "./intake.ts";
 import { type Lag, lagOf } from "./lag.ts";
-import { type HistoryState, needsPruning, prune, pruneDueMs } from "./pruner.ts";
+import { type HistoryState, needsPruning, oldestQuery, prune, pruneDueMs } from "./pruner.ts";
 import type { Reconciler } from "./reconciler.ts";
 import { rebuildSlice } from "./reindex.ts";
 import type { Pauses } from "./run.ts";
@@ -89,7 +89,7 @@ export class Runner {
     this.#history = history;
     const background = new Background(services.log);
     this.#background = background;
-    this.#controllers = reconcilers.map((reconciler) => new Controller({ services, reconciler, background }, feed));
+    this.#controllers = reconcilers.map((reconciler) => new Controller({ services, reconciler, background, feed }));
     this.#clockSteps = new ClockSteps(services);
   }
 
@@ -161,8 +161,8 @@ export class Runner {
     const { store, clock } = services;
     this.#unconcerning = 0;
     await this.#clockSteps.follow();
-    const [cursorOf, bounds, [oldest]] = await store.read(
-      together(cursorsQuery(), boundsQuery(), oldestEntriesQuery(1)),
+    const [cursorOf, bounds, oldest] = await store.read(
+      together(cursorsQuery(), boundsQuery(), oldestQuery()),
     );
     checkFormat(cursorOf);
     await this.#feed.catchUp(bounds.head);

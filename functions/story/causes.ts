@@ -1,4 +1,5 @@
 import { Pod } from "../kinds/pod/pod.ts";
+import { revisionsOf } from "../model/causes.ts";
 import type { Chain } from "../model/history-replies.ts";
 import { equal } from "../model/json.ts";
 import { isDeleting, type KubeObject } from "../model/object.ts";
@@ -49,7 +50,7 @@ function isFirstSchedulingAttempt({ actor, resource, before }: Change): boolean 
 async function causeOf(trail: Trail, change: Change): Promise<Earlier> {
   if (endsDeletion(change)) return orEnd(trail, await trail.latest(change, beginsDeletion));
   if (isFirstSchedulingAttempt(change)) return orEnd(trail, await trail.at(change.before?.revision ?? 0));
-  if (change.cause !== undefined) return orEnd(trail, await trail.at(change.cause));
+  if (change.cause !== undefined) return orEnd(trail, await trail.at(revisionsOf(change.cause)[0] as number));
   if (isByReconciler(change)) return "unrecorded";
   if (!change.actor.startsWith("system:") || !isStatusOnly(change)) return "request";
   return orEnd(trail, await trail.latest(change, (each) => !isStatusOnly(each)));

@@ -1,4 +1,5 @@
-import { changeQuery, creationQuery, keyHistoryQuery, keyHistorySizesQuery } from "../../db/log-queries.ts";
+import { changeQuery, creationQuery, keyHistoryQuery } from "../../db/log-queries.ts";
+import { keyOutlinesQuery } from "../../db/story-queries.ts";
 import type { Store } from "../../db/store.ts";
 import type { Change } from "../model/stored.ts";
 
@@ -34,7 +35,7 @@ export class Trail {
   async page(key: string, before: number, limit: number): Promise<Change[]> {
     let count = 0;
     let bytes = 0;
-    for (const size of await this.#store.read(keyHistorySizesQuery(key, before, limit))) {
+    for (const { bytes: size } of await this.#store.read(keyOutlinesQuery(key, "before", before, limit))) {
       if (bytes >= pageBytes) break;
       bytes += size;
       count++;
@@ -57,7 +58,7 @@ export class Trail {
 
   /** The change that created the object which `change` concerns. */
   async creationOf({ key, revision }: Change): Promise<Change | undefined> {
-    const created = await this.#store.read(creationQuery(key, revision));
+    const created = (await this.#store.read(creationQuery(key, 0, revision))).revision;
     return created === undefined ? undefined : this.at(created);
   }
 }

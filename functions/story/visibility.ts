@@ -9,7 +9,7 @@ import type { RequestInfo } from "../model/request-info.ts";
 import type { Change } from "../model/stored.ts";
 import type { Reader } from "../registry/reader.ts";
 
-export type MaySee = (change: Change) => Promise<boolean>;
+export type MaySee = (change: Pick<Change, "key" | "revision">) => Promise<boolean>;
 
 /** The namespace whose rights reach an object. A Namespace is within itself. */
 function scopeOf(key: string): string {
@@ -29,7 +29,7 @@ export function visibilityFor(store: Store, read: Reader, user: User): MaySee {
   const creations = new Map<string, Promise<number | undefined>>();
   function creationOf(namespace: string): Promise<number | undefined> {
     const key = objectKey(Namespace.resource, undefined, namespace);
-    const creation = creations.get(key) ?? store.read(creationQuery(key, Number.MAX_SAFE_INTEGER));
+    const creation = creations.get(key) ?? store.read(creationQuery(key, 0, Number.MAX_SAFE_INTEGER)).then(({ atMost }) => atMost);
     creations.set(key, creation);
     return creation;
   }

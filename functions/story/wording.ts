@@ -1,26 +1,11 @@
 import { Secret } from "../kinds/core/secret.ts";
+import { secretToShow } from "../kinds/core/secret-values.ts";
 import { Pod } from "../kinds/pod/pod.ts";
 import { timestamp } from "../model/clock.ts";
 import type { Step } from "../model/history-replies.ts";
 import { equal, isRecord, type JsonRecord, own, stringifyJson } from "../model/json.ts";
 import { isDeleting, type KubeObject } from "../model/object.ts";
 import type { Change } from "../model/stored.ts";
-
-type Values = Record<string, string> | undefined;
-
-function masked(values: Values, earlier: Values): Values {
-  const mask = ([key, value]: [string, string]): [string, string] => [
-    key,
-    (own(earlier, key) ?? value) === value ? "(hidden)" : "(hidden, new value)",
-  ];
-  return values && Object.fromEntries(Object.entries(values).map(mask));
-}
-
-/** Any annotation may hold a copy of the data, as the one of `kubectl apply` does. */
-function withoutValues(secret: Secret, earlier?: Secret): Secret {
-  const annotations = masked(secret.metadata.annotations, earlier?.metadata.annotations);
-  return { ...secret, metadata: { ...secret.metadata, annotations }, data: masked(secret.data, earlier?.data) };
-}
 
 function withoutBookkeeping(object: KubeObject): KubeObject {
   const { managedFields, resourceVersion, ...metadata } = object.metadata;
@@ -31,10 +16,10 @@ function withoutBookkeeping(object: KubeObject): KubeObject {
 export function shownStates(change: Change): { before?: KubeObject; after?: KubeObject } {
   const [before, after] = [change.before, change.after].map((stored) => stored && withoutBookkeeping(stored.object));
   if (change.resource !== Secret.resource) return { before, after };
-  return { before: before && withoutValues(before), after: after && withoutValues(after, before) };
+  return { before: before && secretToShow(before), after: after && secretToShow(after, before) };
 }
 
-interface Difference {
+export interface Difference {
   path: string;
   was: unknown;
   is: unknown;
@@ -58,7 +43,7 @@ function itemsOf(list: unknown[]): Map<string, unknown> {
   return named.size === list.length ? named : new Map(list.map((item, at) => [String(at), item]));
 }
 
-function differences(was: unknown, is: unknown, path: string): Difference[] {
+export function differences(was: unknown, is: unknown, path: string): Difference[] {
   if (equal(was, is)) return [];
   const sides = [was, is].filter((side) => side !== undefined);
   if (sides.every(Array.isArray)) {
@@ -113,6 +98,7 @@ export function stepOf(change: Change): Step {
     revision: change.revision,
     time: timestamp(change.atMs),
     actor: change.actor,
+    manager: change.manager,
     object: { kind, namespace: metadata.namespace, name: metadata.name },
     ...(before && after ? wordsForUpdate(change, before, after) : { action: after ? "created" : "deleted" }),
   };

@@ -5,7 +5,7 @@ import { admissionSteps } from "../../functions/admission/order.ts";
 import { readApiServerFlags } from "../../functions/hosts/envtest/api-server-flags.ts";
 import { stepsByPlugin } from "../../functions/hosts/envtest/plugins.ts";
 import { defaultSettings } from "../../functions/model/settings.ts";
-import { defaultHistory } from "../../functions/registry/window-size.ts";
+import { defaultHistory } from "../../functions/registry/log-ledger.ts";
 import { testCluster } from "../support/cluster.ts";
 import { scratchFolder } from "../support/hosts.ts";
 

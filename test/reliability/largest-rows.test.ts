@@ -123,10 +123,12 @@ async function exercise(driver, shape) {
     ...[db.talliesQuery(["wide"]), db.tallyRangeQuery("wide", ""), db.referencesQuery(codec, common, "target", 1e8)],
     db.supersededQuery(codec, { ...everyKey, revision: 3, limit: 10, maxBytes: 3_000_000 }),
     ...[db.logQuery(codec, 2, everyKey, 10), db.committedQuery(codec, "commit", key, 3), db.changeQuery(codec, 4)],
-    ...[db.keyHistoryQuery(codec, key, 10, 10), db.keyHistorySizesQuery(key, 10, 10), db.creationQuery(key, 10)],
+    ...[db.keyHistoryQuery(codec, key, 10, 10), db.creationQuery(key, 0, 10)],
+    ...["before", "after"].flatMap((way) => [db.outlinesQuery(way, 3, 10), db.keyOutlinesQuery(key, way, 3, 10)]),
     ...[db.objectRowsQuery("", 10, 3_000_000), db.changeRowsQuery(0, 10, 3_000_000), db.wrongTalliesQuery(10)],
     ...[db.termRowsQuery({ term: "", key: "" }, 10), db.cursorsAheadQuery(), db.failingGuardsQuery(guards)],
-    ...[db.oldestEntriesQuery(10), db.logBytesQuery(0, 10), db.newestTimeQuery()],
+    ...["log", "story", "window"].map((part) => db.oldestEntriesQuery(part, 10)),
+    ...[db.logBytesQuery(0, 10), db.newestTimeQuery()],
     ...[db.existQuery(keys), db.holderKeysQuery(everyKey, [term, ...common]), db.filedQuery("label:a", 10)],
     ...[db.termsUnderQuery([term.slice(0, 3)]), db.firstTermsQuery("label:"), db.holderSizesQuery([term, ...common])],
     ...[db.sharedTermsQuery([term], common[0]), db.tallyFieldsQuery(["wide", "count"], ["all"])],
@@ -136,7 +138,7 @@ async function exercise(driver, shape) {
   for (const table of db.bodyTables) {
     const query = db.storedBodiesQuery(table, { key, revision: 0 }, everyKey.before);
     const stored = (await store.read(query)).find(({ body }) => body);
-    await store.maintain([db.replaceBody(table, stored, stored.body)]);
+    await store.maintain([db.replaceBody(table, stored, stored.body, stored.body)]);
     await read(query);
   }
 
@@ -160,10 +162,11 @@ async function exercise(driver, shape) {
     db.stuckReconcilersQuery(),
     db.dueTimersQuery("reconciler", 1, 10, "newest"),
   );
-  await commit([{ key, before: await current(key) }], { bookkeeping: [db.pruneThrough(3), db.relistAll()] });
+  const pruning = [db.replacePrevious(4, before.stored.body), ...db.dropChanges([2]), db.pruneThrough(3)];
+  await commit([{ key, before: await current(key) }], { bookkeeping: [...pruning, db.relistAll()] });
   await read(db.failingKeysQuery(), db.logQuery(codec, 3, everyKey, 10));
 
-  await store.maintain([...db.beginRestoreStatements("backup", 5), ...db.jumpStatements(100, 1)]);
+  await store.maintain([...db.beginRestoreStatements("backup", 5), ...db.jumpStatements(100, 1), ...db.dropLogStatements()]);
   await store.maintain(db.loadStatements([{ key, revision: 4, after: largest(key, "a") }], 100));
   await store.maintain(db.endRestoreStatements());
   await read(db.objectQuery(codec, key));

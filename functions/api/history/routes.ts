@@ -50,7 +50,7 @@ async function readQuestion(c: Context<ApiEnv>, limit: number): Promise<Question
   const [page, current, [oldest]] = await Promise.all([
     trail.page(key, Number(before ?? Number.MAX_SAFE_INTEGER), limit),
     read.summaryAt(key),
-    store.read(oldestEntriesQuery(1)),
+    store.read(oldestEntriesQuery("log", 1)),
   ]);
   const maySee = visibilityFor(store, read, user);
   const visible = await Promise.all(page.map(maySee));

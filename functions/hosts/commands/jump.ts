@@ -3,8 +3,8 @@ import { readArguments } from "../terminal.ts";
 
 const usage = `Usage: rowplane jump
 
-Moves the revisions of the cluster in KUBECONFIG past any that a client has seen, and drops its history, so that
-every watcher lists again. Run it after the database went back in time, as with D1 Time Travel. Objects stay as they are.
+Moves the revisions of the cluster in KUBECONFIG past any that a client has seen, so that every watcher
+lists again. Run it after the database went back in time, as with D1 Time Travel. Objects and their story stay as they are.
 
 ${remoteHelp}`;
 

@@ -1,9 +1,12 @@
 import { type Driver, run } from "../../../db/driver.ts";
+import { historyCursor } from "../../../db/floor.ts";
+import { cursorsQuery } from "../../../db/progress.ts";
 import { logBytesQuery } from "../../../db/pruning.ts";
 import { type GuestFailure, type GuestReport, sizeText } from "../../kinds/rowplane/guest-cluster.ts";
 import { timestamp } from "../../model/clock.ts";
 import { messageOf } from "../../model/logger.ts";
 import { type GuestRecord, reportOn } from "../../reconcilers/guests/records.ts";
+import { LogLedger } from "../../registry/log-ledger.ts";
 import type { Services } from "../../registry/services.ts";
 
 export interface GuestStorage {
@@ -59,7 +62,9 @@ export class GuestCondition {
   readonly fullness = async (): Promise<string | undefined> => {
     let bytes = this.#storage.usedBytes();
     if (bytes > this.#maxBytes) {
-      for (const [, held] of await run(this.driver, logBytesQuery(0, Number.MAX_SAFE_INTEGER))) bytes -= held;
+      const { measured, windowBytes, storyBytes } = new LogLedger((await run(this.driver, cursorsQuery()))(historyCursor).progress);
+      bytes -= windowBytes + storyBytes;
+      for (const [, held] of await run(this.driver, logBytesQuery(measured, Number.MAX_SAFE_INTEGER))) bytes -= held;
     }
     const why = `the guest cluster has reached its size limit of ${sizeText(this.#maxBytes)}: delete objects to make room`;
     const isFull = bytes > this.#maxBytes;

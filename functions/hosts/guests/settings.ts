@@ -2,6 +2,7 @@ import type { GuestSpec } from "../../kinds/rowplane/guest-cluster.ts";
 import { type GuestName, guestHost, guestPath } from "../../model/guests.ts";
 import type { Settings } from "../../model/settings.ts";
 import type { GuestHost } from "../../reconcilers/guests/guests.ts";
+import { defaultHistory, type StoryLimits } from "../../registry/log-ledger.ts";
 import type { ClusterChoices } from "../choices.ts";
 import { kubeconfigText } from "../kubeconfig.ts";
 
@@ -13,6 +14,7 @@ export interface GuestSettings {
   /** For a kubeconfig. Absent when a public authority stands behind the serving certificate. */
   clientCaCertificate?: string;
   maxBytes: number;
+  story: StoryLimits;
   /** Guests may call URLs, and on Node connect directly, as the root does. */
   callsOut: boolean;
   /** Changes with the program, whose system objects a guest then gets as it wakes. */
@@ -21,10 +23,11 @@ export interface GuestSettings {
 }
 
 export function guestSettingsOf(
-  { guestDomain: domain, guestSize: maxBytes, guestsCallOut: callsOut }: ClusterChoices,
-  ofHost: Omit<GuestSettings, "domain" | "maxBytes" | "callsOut">,
+  { guestDomain: domain, guestSize: maxBytes, guestsCallOut: callsOut, story = [] }: ClusterChoices,
+  ofHost: Omit<GuestSettings, "domain" | "maxBytes" | "story" | "callsOut">,
 ): GuestSettings {
-  return { domain, maxBytes, callsOut, ...ofHost };
+  const { storyAgeMs, storyBytes }: StoryLimits = Object.assign({}, defaultHistory, ...story);
+  return { domain, maxBytes, story: { storyAgeMs, storyBytes: Math.min(storyBytes, maxBytes / 16) }, callsOut, ...ofHost };
 }
 
 /** The part of a `GuestHost` that is alike on every host. */

@@ -47,7 +47,8 @@ export const flagsHelp = `  --data DIR                   where the cluster is ke
   --guest-domain DOMAIN        give each guest cluster the host name NAME--NAMESPACE.DOMAIN
   --guest-size SIZE            how large a guest cluster may grow (default 1GB)
   --guests-call-out            let guest clusters call URLs, and nodes that have no agent
-  --history LIMITS             how much history is kept (default 1h,100000,256MB)
+  --history LIMITS             how far back watches and pages reach (default 1h,100000,256MB)
+  --story LIMITS               how much more is kept for why, history and ui, or off (default 7d,1GB)
   --reconcilers FILE           also run the reconcilers that this module exports (serve only); may be repeated
   --disable-reconcilers NAMES  built-in reconcilers to switch off, or all
   --client-ca-file FILE        also accept client certificates of these authorities (serve only)

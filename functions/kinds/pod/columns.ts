@@ -51,7 +51,7 @@ function podReason(pod: Pod, { passed, blocking }: Progress): string {
   return `Init:${passed.length}/${spec.initContainers?.length ?? 0}`;
 }
 
-function statusCell(pod: Pod): string {
+export function statusCell(pod: Pod): string {
   if (isDeleting(pod) && pod.status.reason === "NodeLost") return "Unknown";
   if (isDeleting(pod) && !isFinished(pod.status.phase)) return "Terminating";
   const progress = progressOf(pod);

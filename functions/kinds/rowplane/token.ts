@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../model/object.ts";
-import { accountPrefix } from "../../model/users.ts";
+import { reconcilerPrefix, accountPrefix } from "../../model/users.ts";
 import { maxNameLength } from "../../schema/limits.ts";
 import { type Schema, structNamed, structOf } from "../../schema/schema.ts";
 import { ageColumn } from "../columns.ts";
@@ -24,7 +24,7 @@ export interface Token extends KubeObject {
 const maxGroups = 64;
 
 /** The cluster speaks under these names itself, and an account's tokens must end with the account. */
-const reservedUsers = [accountPrefix, "system:reconciler:", "system:apiserver", "system:anonymous"];
+const reservedUsers = [accountPrefix, reconcilerPrefix, "system:apiserver", "system:anonymous"];
 
 const text: Schema = { type: "string" };
 
