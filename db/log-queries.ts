@@ -87,9 +87,9 @@ export function logQuery(
 }
 
 const selectCommitted = template(sql`select ${changeColumns} from ${changes} c
-  where c.key = ${param("key")} and c.revision > ${intParam("since")} and c.commit_id = ${param("id")}`);
+  where c.key = ${param("key")} and c.revision > max(${intParam("since")}, ${floor}) and c.commit_id = ${param("id")}`);
 
-/** The change that a commit made to a key, if that commit landed. */
+/** The change that a commit made to a key, if that commit landed within the watch window. */
 export function committedQuery(codec: BodyCodec, id: string, key: string, since: number): Query<Change | undefined> {
   return single(selectCommitted({ id, key, since }), ([row]) => row && changeFrom(codec, row));
 }
@@ -128,8 +128,8 @@ export interface Creation {
 }
 
 export function creationQuery(key: string, after: number, through: number): Query<Creation> {
-  return single(selectCreation({ key, after, through }), ([[created, reached] = []]) => ({
-    revision: (created ?? undefined) as number | undefined,
-    atMost: (created ?? reached ?? undefined) as number | undefined,
+  return single(selectCreation({ key, after, through }), ([row]) => ({
+    revision: (row?.[0] ?? undefined) as number | undefined,
+    atMost: (row?.[0] ?? row?.[1] ?? undefined) as number | undefined,
   }));
 }

@@ -17,7 +17,9 @@ const insertMarker = template(sql`insert into ${changes}
   (revision, key, previous_revision, size, previous_size, at_ms, actor, commit_id)
   values (max(${intParam("revision")}, ${head} + 2), '@jump//', 0, 0, 0, ${intParam("atMs")}, '@jump', '@jump')`);
 // A cursor's `progress` is a place in a relist, which starts over.
-const unseatCursors = template(sql`update ${cursors} set version = version + 1, progress = null where name not like '@%'`);
+const unseatCursors = template(
+  sql`update ${cursors} set version = version + 1, progress = null where name not like '@%'`,
+);
 
 /** Leaves the watch window one row, at `revision` or later. Every watch and every cursor is then behind its floor. */
 export function jumpStatements(revision: number, atMs: number): Statement[] {

@@ -5,9 +5,9 @@ import { Stored } from "../functions/model/stored.ts";
 import type { BodyCodec } from "./body-codec.ts";
 import { type Query, type Row, type SqlValue, type Statement, single } from "./driver.ts";
 import { type Filter, filtered } from "./filter.ts";
+import { floor } from "./floor.ts";
 import { boundedRows, weighable } from "./read-budget.ts";
 import { type Current, decodeSummary } from "./rows.ts";
-import { floor } from "./floor.ts";
 import { changes, objects, terms } from "./schema.ts";
 import { forRows, intParam, param, type Template, template } from "./statement.ts";
 

@@ -84,7 +84,15 @@ export class Store {
     const json = serializeBody(object);
     const body = this.codec.encode(key, json);
     const state = (summary.facts as { state?: string } | undefined)?.state;
-    const row = { object, json, body, summary: encodeSummary(summary), state, entries, entriesText: JSON.stringify(entries) };
+    const row = {
+      object,
+      json,
+      body,
+      summary: encodeSummary(summary),
+      state,
+      entries,
+      entriesText: JSON.stringify(entries),
+    };
     // A UTF-16 unit takes at most 3 bytes, so nearly every row passes without being encoded.
     if ((row.body.length + row.summary.length + row.entriesText.length) * 3 > maxRowBytes) {
       const bytes = utf8.encode(row.body + row.summary + row.entriesText).length;

@@ -6,12 +6,15 @@ import { findCondition, setCondition } from "../model/conditions.ts";
 import { forbidden, invalidObject } from "../model/errors.ts";
 import { disallowed, type FieldError } from "../model/field-errors.ts";
 import { objectKey } from "../model/keys.ts";
+import { lazily } from "../model/memoized.ts";
 import { openTerm } from "../model/terms.ts";
 import { type AdmissionRequest, type AdmissionStep, everyShortcut } from "../registry/admission.ts";
 import { takenNames } from "../registry/defined-kinds.ts";
 import type { Reader } from "../registry/reader.ts";
 import { maxCauses } from "../schema/limits.ts";
 import { table } from "../schema/schema.ts";
+
+const loadSchemaValidation = lazily(() => import("../kinds/custom/schema-validation.ts"));
 
 /** Such a definition would reach the rows of the built-in kind, and its deletion would remove them. */
 async function refuseBuiltIn(read: Reader, { metadata, spec: { group, names } }: Definition): Promise<FieldError[]> {
@@ -26,7 +29,7 @@ async function refuseBuiltIn(read: Reader, { metadata, spec: { group, names } }:
 async function checkSchemas({ kind, name, object, old, context }: AdmissionRequest<Definition>): Promise<void> {
   const excess = validateCounts(object, old);
   if (excess.length > 0) throw invalidObject(kind, name, excess);
-  const { validateSchemas } = await import("../kinds/custom/schema-validation.ts");
+  const { validateSchemas } = await loadSchemaValidation();
   const errors = [...(await refuseBuiltIn(context.read, object)), ...(await validateSchemas(object, old))];
   if (errors.length > 0) {
     throw invalidObject(kind, name, [...validateDefinition(object, old), ...errors].slice(0, maxCauses));
@@ -53,7 +56,7 @@ export const definitions: AdmissionStep<Definition> = {
   },
   async validate({ subresource, object, context }) {
     if (subresource) return;
-    const { schemaWarnings } = await import("../kinds/custom/schema-validation.ts");
+    const { schemaWarnings } = await loadSchemaValidation();
     for (const warning of schemaWarnings(object)) context.warn(warning);
   },
 };

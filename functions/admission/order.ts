@@ -1,8 +1,8 @@
 import type { Settings } from "../model/settings.ts";
 import type { AdmissionStep } from "../registry/admission.ts";
 import type { Dial } from "../registry/dial.ts";
-import { givenRanges } from "../registry/ranges/ranges.ts";
 import type { HistoryLimits } from "../registry/log-ledger.ts";
+import { givenRanges } from "../registry/ranges/ranges.ts";
 import { apiAddress } from "./api-address.ts";
 import { keepRecord } from "./cluster-record.ts";
 import { creationRight } from "./creation-right.ts";

@@ -1,10 +1,10 @@
+import { historyCursor } from "../../db/floor.ts";
 import { tooManyRequests } from "../model/errors.ts";
 import { stringifyJson } from "../model/json.ts";
 import { isDeleting } from "../model/object.ts";
 import { type AdmissionRequest, type AdmissionStep, everyShortcut, everyWrite } from "../registry/admission.ts";
-import type { Reader } from "../registry/reader.ts";
-import { historyCursor } from "../../db/floor.ts";
 import { type HistoryLimits, LogLedger } from "../registry/log-ledger.ts";
+import type { Reader } from "../registry/reader.ts";
 
 const largestHeartbeat = 4096;
 

@@ -24,7 +24,8 @@ export function unlistedOf(causes: Causes | undefined): number {
 /** Takes them in order of likelihood. */
 export function joinCauses(all: (Causes | undefined)[]): Causes | undefined {
   const [likeliest, ...others] = new Set(all.flatMap(revisionsOf));
-  const unlisted = Math.max(0, others.length - mostOthers) + all.reduce((most: number, each) => Math.max(most, unlistedOf(each)), 0);
+  const unlisted =
+    Math.max(0, others.length - mostOthers) + all.reduce((most: number, each) => Math.max(most, unlistedOf(each)), 0);
   if (likeliest === undefined || others.length === 0) return likeliest;
   return { likeliest, others: others.slice(0, mostOthers), unlisted };
 }

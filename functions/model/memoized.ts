@@ -12,3 +12,13 @@ export function memoized<Input extends object, Result extends {}>(
     return result;
   };
 }
+
+/** For a module that is loaded on first use. Each `import()` asks the loader again, even for one that it has. */
+export function lazily<Module>(load: () => Promise<Module>): () => Promise<Module> {
+  let loaded: { module: Module } | undefined;
+  // The module is kept, and not the promise, which on Workers belongs to the invocation that made it.
+  return async () => {
+    loaded ??= { module: await load() };
+    return loaded.module;
+  };
+}

@@ -142,7 +142,14 @@ export class BatchBuilder {
     const guards = [...parts.flatMap(guardsOf), ...this.#charged.guards()];
     const { nowMs, user, manager } = this.context;
     // A reconciler's name tells it from the others already.
-    return { id, atMs: nowMs, actor: user.username, manager: user.username.startsWith(reconcilerPrefix) ? undefined : manager, writes, guards };
+    return {
+      id,
+      atMs: nowMs,
+      actor: user.username,
+      manager: user.username.startsWith(reconcilerPrefix) ? undefined : manager,
+      writes,
+      guards,
+    };
   }
 
   #rowOf({ kind }: Target, before: Current | undefined, object: KubeObject, next?: KubeObject): RowWrite | undefined {

@@ -3,7 +3,10 @@ import { kindTerm, nameTerms } from "../kinds/custom/names.ts";
 import type { Definition } from "../kinds/custom/versions.ts";
 import type { Kind, KindRef } from "../kinds/kind.ts";
 import { isTrue } from "../model/conditions.ts";
+import { lazily } from "../model/memoized.ts";
 import type { Identified } from "../model/object.ts";
+
+const loadCustomKinds = lazily(() => import("../kinds/custom/custom-kinds.ts"));
 
 /** The part of a `Reader` that is used here. The rest of it needs the catalog. */
 export interface DefinitionReader {
@@ -58,7 +61,7 @@ export class DefinedKinds {
     if (built?.stamp === stampOf(summary)) return built.kinds;
     const definition = await read.get(CustomResourceDefinition, name);
     if (!definition) return [];
-    const { kindsOf } = await import("../kinds/custom/custom-kinds.ts");
+    const { kindsOf } = await loadCustomKinds();
     const kinds = isTrue(definition.status, "Established") ? await kindsOf(definition) : [];
     // Callers tell kinds apart by identity, so whoever built them first wins.
     const first = this.#built.get(name);

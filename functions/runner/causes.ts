@@ -15,7 +15,9 @@ const weights = { ownReport: 0, noteOnSubject: 1, report: 2, ownWish: 3, wish: 4
 
 function keepsItsWishes({ before, after }: Change): boolean {
   const [was, is] = [before?.object.metadata, after?.object.metadata];
-  return is?.generation !== undefined && was?.generation === is.generation && was.deletionTimestamp === is.deletionTimestamp;
+  return (
+    is?.generation !== undefined && was?.generation === is.generation && was.deletionTimestamp === is.deletionTimestamp
+  );
 }
 
 function isWish(change: Change): boolean {

@@ -63,7 +63,11 @@ export function needsPruning(limits: HistoryLimits, state: HistoryState, nowMs: 
 }
 
 /** One batch of the oldest entries that `isOver` lets go. `take` hears of each before the next is judged. */
-function leaving(entries: LogEntry[], isOver: (entry: LogEntry) => boolean, take: (entry: LogEntry) => void): LogEntry[] {
+function leaving(
+  entries: LogEntry[],
+  isOver: (entry: LogEntry) => boolean,
+  take: (entry: LogEntry) => void,
+): LogEntry[] {
   let bytes = 0;
   const end = entries.findIndex((entry) => {
     if (bytes >= batch.bytes || !isOver(entry)) return true;

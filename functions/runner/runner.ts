@@ -1,14 +1,14 @@
 import { together } from "../../db/driver.ts";
+import { historyCursor } from "../../db/floor.ts";
 import { checkFormat, isRestoring } from "../../db/format.ts";
 import { boundsQuery } from "../../db/log-queries.ts";
 import { stuckReconcilersQuery } from "../../db/metric-queries.ts";
 import { type Cursor, cursorsQuery } from "../../db/progress.ts";
-import { historyCursor } from "../../db/floor.ts";
 import { indexCursor } from "../kinds/derive.ts";
 import type { Change } from "../model/stored.ts";
 import type { Feed } from "../registry/feed.ts";
-import type { Services } from "../registry/services.ts";
 import type { HistoryLimits } from "../registry/log-ledger.ts";
+import type { Services } from "../registry/services.ts";
 import { Background } from "./background.ts";
 import { ClockSteps } from "./clock-steps.ts";
 import { Controller } from "./controller.ts";
@@ -161,9 +161,7 @@ export class Runner {
     const { store, clock } = services;
     this.#unconcerning = 0;
     await this.#clockSteps.follow();
-    const [cursorOf, bounds, oldest] = await store.read(
-      together(cursorsQuery(), boundsQuery(), oldestQuery()),
-    );
+    const [cursorOf, bounds, oldest] = await store.read(together(cursorsQuery(), boundsQuery(), oldestQuery()));
     checkFormat(cursorOf);
     await this.#feed.catchUp(bounds.head);
     if (isRestoring(cursorOf)) return { settled: true, busy: [] };

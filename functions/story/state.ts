@@ -33,7 +33,8 @@ function podState(pod: Pod): State {
 
 function countState(ready: number, wanted: number, isBehind: boolean, status: { conditions?: Condition[] }): State {
   const words = `${ready}/${wanted} ready`;
-  if (isTrue(status, "ReplicaFailure") || findCondition(status, "Progressing")?.status === "False") return `bad:${words}`;
+  if (isTrue(status, "ReplicaFailure") || findCondition(status, "Progressing")?.status === "False")
+    return `bad:${words}`;
   if (ready !== wanted || isBehind) return `busy:${words}`;
   return wanted === 0 ? "done:Scaled to 0" : `good:${words}`;
 }
@@ -42,7 +43,12 @@ function countState(ready: number, wanted: number, isBehind: boolean, status: { 
 function replicasState({ kind, spec, status }: Deployment): State {
   const { replicas = 0, readyReplicas = 0, updatedReplicas = 0 } = status;
   const wanted = spec.replicas ?? 1;
-  return countState(readyReplicas, wanted, replicas !== wanted || (kind === "Deployment" && updatedReplicas < wanted), status);
+  return countState(
+    readyReplicas,
+    wanted,
+    replicas !== wanted || (kind === "Deployment" && updatedReplicas < wanted),
+    status,
+  );
 }
 
 function daemonSetState({ status }: DaemonSet): State {

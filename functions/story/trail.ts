@@ -1,6 +1,6 @@
 import { changeQuery, creationQuery, keyHistoryQuery } from "../../db/log-queries.ts";
-import { keyOutlinesQuery } from "../../db/story-queries.ts";
 import type { Store } from "../../db/store.ts";
+import { keyOutlinesQuery } from "../../db/story-queries.ts";
 import type { Change } from "../model/stored.ts";
 
 /** What one request may read. It fits a Worker's invocation, with room to authorize each step. */

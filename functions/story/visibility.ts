@@ -29,7 +29,8 @@ export function visibilityFor(store: Store, read: Reader, user: User): MaySee {
   const creations = new Map<string, Promise<number | undefined>>();
   function creationOf(namespace: string): Promise<number | undefined> {
     const key = objectKey(Namespace.resource, undefined, namespace);
-    const creation = creations.get(key) ?? store.read(creationQuery(key, 0, Number.MAX_SAFE_INTEGER)).then(({ atMost }) => atMost);
+    const creation =
+      creations.get(key) ?? store.read(creationQuery(key, 0, Number.MAX_SAFE_INTEGER)).then(({ atMost }) => atMost);
     creations.set(key, creation);
     return creation;
   }

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
+import { boundsQuery } from "../../db/log-queries.ts";
 import { clientFor, clusterBinding } from "../support/access.ts";
 import { adminToken, testCluster } from "../support/cluster.ts";
 import { configMap } from "../support/manifests.ts";
@@ -77,8 +78,8 @@ test("pruning does not overtake a watch of a quiet object", async () => {
   await watch.take(1);
   for (let count = 0; count < 40; count++) await cluster.create(configMap(`other-${count}`));
   await cluster.advance(11_000);
-  const [[oldest]] = await cluster.sql("select min(revision) from changes");
-  expect(oldest).toBeGreaterThan(Number(first.metadata.resourceVersion) + 1);
+  const { floor } = await cluster.services.store.read(boundsQuery());
+  expect(floor).toBeGreaterThan(Number(first.metadata.resourceVersion));
   await cluster.remove("ConfigMap", "a");
   expect((await watch.take(1)).map(brief)).toEqual(["DELETED a"]);
 });

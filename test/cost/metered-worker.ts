@@ -16,7 +16,7 @@ async function copyRows(database, local) {
   await local.empty();
   for (const name of ["objects", "changes", "terms", "tallies", "cursors", "timers"]) {
     const rows = database.prepare(`select * from ${name}`).raw().all();
-    const sql = `insert into ${name} select ${rows[0]?.map((_, at) => `value ->> ${at}`)} from json_each(?)`;
+    const sql = `insert or replace into ${name} select ${rows[0]?.map((_, at) => `value ->> ${at}`)} from json_each(?)`;
     for (let at = 0; at < rows.length; at += 1000) {
       await local.binding.batch([{ sql, params: [JSON.stringify(rows.slice(at, at + 1000))] }]);
     }

@@ -7,7 +7,7 @@ import { brief, openWatch } from "../support/reads.ts";
 import { stepFor } from "../support/steps.ts";
 
 const large = (name, metadata = {}) => configMap(name, metadata, { blob: "x".repeat(100_000) });
-const onRealTerms = { maxBytes: 400_000, maxChanges: 10, minAgeMs: 300_000 };
+const onRealTerms = { maxBytes: 400_000, maxChanges: 10, minAgeMs: 300_000, storyAgeMs: 0 };
 
 async function churn(cluster, name, times) {
   for (let at = 0; at < times; at++) {

@@ -21,13 +21,13 @@ function startWorker(variables?) {
 }
 
 test("once Events have expired and history is pruned, a settled cluster sets no alarm and the cron trigger only reads", async () => {
-  const worker = startWorker({ NODES: 3 });
+  const worker = startWorker({ NODES: 3, STORY: "2h" });
   await populate(worker);
   await worker.create(workload("DaemonSet", "agent"));
   await worker.create(workload("ReplicaSet", "unplaced", {}, { nodeSelector: { missing: "label" } }));
   await worker.advance(1000);
   expect((await worker.list("Event")).length).toBeGreaterThan(0);
-  await worker.advance(2.5 * hourMs);
+  await worker.advance(3.5 * hourMs);
   await worker.moveToD1();
 
   const used = await worker.measure(() => worker.advance(hourMs));
@@ -43,7 +43,8 @@ test("a lone node's Lease renewal writes at most 6 rows, with pruning and health
   const fleet = await joinNodes(worker, 1);
   await fleet.run(pruning.fromMs + pruning.periodMs / 2, { reportsStatus: false });
   await worker.moveToD1();
-  const floor = async () => (await local.unbilled("select min(revision) as oldest from changes"))[0].oldest;
+  const floor = async () =>
+    (await local.unbilled("select revision as oldest from cursors where name = '@history'"))[0].oldest;
   const [before, renewals] = [await floor(), (3 * pruning.periodMs) / renewEveryMs];
 
   const { rowsWritten } = await worker.measure(() => fleet.run(renewals * renewEveryMs, { reportsStatus: false }));
@@ -77,7 +78,7 @@ test("without quotas or policies, a write takes no further query, and only a cre
 });
 
 test("under steady churn the database stops growing", async () => {
-  const worker = startWorker({ NODES: 2 });
+  const worker = startWorker({ NODES: 2, STORY: "2h" });
   await worker.create(workload("Deployment", "web", { replicas: 2, revisionHistoryLimit: 1 }));
   let round = 0;
   async function churn(hours) {

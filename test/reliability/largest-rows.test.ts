@@ -166,7 +166,11 @@ async function exercise(driver, shape) {
   await commit([{ key, before: await current(key) }], { bookkeeping: [...pruning, db.relistAll()] });
   await read(db.failingKeysQuery(), db.logQuery(codec, 3, everyKey, 10));
 
-  await store.maintain([...db.beginRestoreStatements("backup", 5), ...db.jumpStatements(100, 1), ...db.dropLogStatements()]);
+  await store.maintain([
+    ...db.beginRestoreStatements("backup", 5),
+    ...db.jumpStatements(100, 1),
+    ...db.dropLogStatements(),
+  ]);
   await store.maintain(db.loadStatements([{ key, revision: 4, after: largest(key, "a") }], 100));
   await store.maintain(db.endRestoreStatements());
   await read(db.objectQuery(codec, key));

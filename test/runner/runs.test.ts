@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { boundsQuery } from "../../db/log-queries.ts";
 import { ConfigMap } from "../../functions/kinds/core/config-map.ts";
 import { ServiceAccount } from "../../functions/kinds/core/service-account.ts";
 import { defineReconciler } from "../../functions/runner/reconciler.ts";
@@ -103,7 +104,7 @@ onBothEngines((engine) => {
   });
 
   test("history stays within its limits, and keeps its newest row", async () => {
-    const { create, settle, advance, sql } = await start({ history: { maxChanges: 10 } });
+    const { create, settle, advance, sql } = await start({ history: { maxChanges: 10, storyAgeMs: 0 } });
     for (let at = 0; at < 20; at++) await create(configMap(`map-${at}`));
     await settle();
     const [[count, head]] = await sql("select count(*), max(revision) from changes");
@@ -119,7 +120,8 @@ onBothEngines((engine) => {
     await first.create(configMap("early"));
     await first.create({ kind: "Lease", metadata: { name: "newest" } });
     await first.advance(2 * 3_600_000);
-    expect(await first.sql("select key from changes")).toEqual([["leases.coordination.k8s.io/default/newest"]]);
+    const { head, floor } = await first.services.store.read(boundsQuery());
+    expect(head - floor).toBe(1);
     const second = await testCluster({ ...given, seed: 2, reconcilers: () => [accounts] });
     await second.settle();
     expect(await served(second)).toEqual(["early"]);
@@ -136,7 +138,7 @@ onBothEngines((engine) => {
       "delete from terms",
       "insert into terms select 'old', key from objects",
       "insert into tallies select 'old', 'all', count(*) from objects",
-      "update cursors set revision = 0",
+      "update cursors set revision = 0 where name <> '@format'",
     ];
     await driver.write(older.map((text) => ({ sql: text, params: [] })));
     await settle();

@@ -23,6 +23,14 @@ export interface Watched {
   completeThrough?: number;
 }
 
+/** One list in pages. Its items are names with their revisions. */
+export interface Paged {
+  resource: string;
+  revision: number;
+  items: string[];
+  isComplete?: boolean;
+}
+
 /** All that one run did. The checkers read nothing else. */
 export interface History {
   /** The objects that the run started with. */
@@ -31,6 +39,9 @@ export interface History {
   changes: Change[];
   requests: Sent[];
   watches: Watched[];
+  lists: Paged[];
+  /** The log as faults stopped. */
+  log: { floor: number; revisions: number[] };
   /** The rows at the end. */
   tables: { objects: unknown[][]; terms: unknown[][]; tallies: unknown[][] };
   /** The objects once faults had stopped and the cluster had settled, by key. */

@@ -2,6 +2,7 @@ import { advance, settle } from "../../functions/runner/settle.ts";
 import { forgerActions, forgerWeights } from "./forger.ts";
 import type { History } from "./history.ts";
 import { injected } from "./network.ts";
+import { Pager } from "./pager.ts";
 import { importantLabel, isSimulated, simulatedNode, User, userActions, userWeights } from "./users.ts";
 import { Watcher } from "./watcher.ts";
 import { createWorld, nodeNames } from "./world.ts";
@@ -14,6 +15,8 @@ const scopes = [
   { kind: "Pod", resource: "pods" },
   { kind: "Pod", resource: "pods", label: ["app", "replicaset"] },
   { kind: "ReplicaSet", resource: "replicasets.apps" },
+  // The story lacks these, so a reader that went below the floor would miss some.
+  { kind: "Event", resource: "events" },
 ];
 
 /** Runs passes when it is rung, until it has settled. While faults last, it leaves one reconciler behind. */
@@ -42,7 +45,7 @@ function createRunner(world, options) {
   };
 }
 
-async function runWithFaults(world, requests, watchers) {
+async function runWithFaults(world, requests, watchers, pagers) {
   const { network, clock, below, pick } = world;
   const rings = [];
   const ring = (changes) => rings.push({ after: changes[0].revision - 1, through: changes.at(-1).revision });
@@ -61,6 +64,7 @@ async function runWithFaults(world, requests, watchers) {
     if (below(80) === 0) forger.act(ring);
     if (below(150) === 0) clock.set(clock.now() + pick(clockJumpsMs));
     if (below(30) === 0) pick(watchers).connect();
+    if (below(40) === 0) pick(pagers).turn();
     // The cron trigger.
     if (below(60) === 0) pick(runners).ring();
     if (rings.length > 0 && below(3) === 0) {
@@ -106,9 +110,14 @@ export async function simulate(seed: number): Promise<History> {
   const world = await createWorld(seed);
   const { clock, record, table } = world;
   try {
-    const [requests, watches, initial] = [[], [], await world.objects()];
+    const [requests, watches, lists, initial] = [[], [], [], await world.objects()];
     const watchers = scopes.map((scope) => new Watcher(world, watches, scope));
-    await runWithFaults(world, requests, watchers);
+    const pagers = [scopes[0], scopes[3]].map((scope) => new Pager(world, lists, scope));
+    await runWithFaults(world, requests, watchers, pagers);
+    const log = {
+      floor: (await world.bounds()).floor,
+      revisions: table("select revision from changes order by revision").flat(),
+    };
 
     const calm = world.connect();
     await repairNodes(calm);
@@ -118,7 +127,7 @@ export async function simulate(seed: number): Promise<History> {
     const settled = await world.objects();
     await drainWatchers(world, watchers);
 
-    await advance(calm.runner, clock, 3 * hourMs);
+    await advance(calm.runner, clock, 8 * 24 * hourMs);
     const { batches } = record;
     await advance(calm.runner, clock, 24 * hourMs);
     const silence = { nextDueMs: (await settle(calm.runner)).nextDueMs, batches: record.batches - batches };
@@ -128,7 +137,19 @@ export async function simulate(seed: number): Promise<History> {
       tallies: table("select name, field, value from tallies"),
     };
     const { changes, errors } = record;
-    return { initial, changes, requests, watches, tables, settled, silence, errors, faults: world.network.faults };
+    return {
+      initial,
+      changes,
+      requests,
+      watches,
+      lists,
+      log,
+      tables,
+      settled,
+      silence,
+      errors,
+      faults: world.network.faults,
+    };
   } finally {
     world.close();
   }

@@ -153,6 +153,8 @@ const damages = [
   ],
   ["watchesAreExact", "events are out of order", (history) => eventsOf(history).reverse()],
   ["watchesAreExact", "a 410 comes without pruning", ({ watches }) => Object.assign(watches[0], { goneAtFloor: 0 })],
+  ["pagesAreOneSnapshot", "a page has an item too many", ({ lists }) => lists[0].items.push("late 1")],
+  ["storyHasNoGaps", "a change is missing", ({ log }) => log.revisions.splice(-2, 1)],
   ["indexesMatchBodies", "a term is missing", ({ tables }) => tables.terms.pop()],
   ["indexesMatchBodies", "a tally is off", ({ tables }) => tables.tallies[0][2]++],
   ["indexesMatchBodies", "a summary is stale", ({ tables }) => tables.objects[0].splice(2, 1, "{}")],

@@ -86,7 +86,7 @@ export async function createWorld(seed: number) {
 
   const driver = { read: direct.read, write };
   const network = new Network(driver, dice.below);
-  const history = { maxChanges: [20, 60, 100_000][dice.below(3)] };
+  const history = { maxChanges: [20, 60, 100_000][dice.below(3)], storyBytes: [100_000, 1e9][dice.below(2)] };
   const log = (level, message, fields) => {
     if (level === "error" && !JSON.stringify(fields).includes(injected)) record.errors.push({ message, ...fields });
   };

@@ -62,7 +62,10 @@ export async function startLocalD1() {
     /** For checks: it adds nothing to `usage`. */
     unbilled: async (sql) => (await send([plain(sql)]))[0].results,
     usage,
-    empty: () => send(tables.map(({ name }) => plain(`delete from ${name}`))),
+    empty: () =>
+      send(
+        tables.map(({ name }) => plain(`delete from ${name} ${name === "cursors" ? "where name <> '@format'" : ""}`)),
+      ),
     stop() {
       agent.destroy();
       return miniflare.dispose();

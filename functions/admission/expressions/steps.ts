@@ -7,8 +7,11 @@ import {
   type WebhookConfiguration,
 } from "../../kinds/admissionregistration/webhook-configurations.ts";
 import { invalidObject } from "../../model/errors.ts";
+import { lazily } from "../../model/memoized.ts";
 import { paced } from "../../model/pacing.ts";
 import type { AdmissionRequest, AdmissionStep } from "../../registry/admission.ts";
+
+const loadEnvironment = lazily(() => import("../../kinds/admissionregistration/environment.ts"));
 
 /** An object that an earlier release took can still be labelled, and lose its finalizers. */
 async function checkIfChanged(
@@ -16,7 +19,7 @@ async function checkIfChanged(
   slotsOf: (loaded: typeof environment) => environment.Slot[],
 ): Promise<void> {
   if (object.metadata.generation === old?.metadata.generation) return;
-  const loaded = await import("../../kinds/admissionregistration/environment.ts");
+  const loaded = await loadEnvironment();
   const errors = await paced(loaded.validateSlots(slotsOf(loaded)));
   if (errors.length > 0) throw invalidObject(kind, name, errors);
 }

@@ -1,5 +1,8 @@
+import { lazily } from "../../model/memoized.ts";
 import { type AdmissionStep, everyAction, everyWrite } from "../../registry/admission.ts";
 import { candidatesFor, listsNames, lookForPolicies, matchedBy, policiesByResource } from "./in-force.ts";
+
+const loadJudge = lazily(() => import("./judge.ts"));
 
 /** Enforces ValidatingAdmissionPolicies. CEL is loaded only once one of them matches a request. */
 export const validatingPolicies: AdmissionStep = {
@@ -10,7 +13,7 @@ export const validatingPolicies: AdmissionStep = {
       const candidates = await candidatesFor(request);
       if (candidates.some(listsNames)) return false;
       const matched = await matchedBy(request, candidates);
-      return matched.length === 0 || !(await (await import("./judge.ts")).tellsReplicasApart(request, matched));
+      return matched.length === 0 || !(await (await loadJudge()).tellsReplicasApart(request, matched));
     },
     statusCopy: true,
   },
@@ -20,6 +23,6 @@ export const validatingPolicies: AdmissionStep = {
     const candidates = await candidatesFor(request);
     if (candidates.length === 0) return;
     const matched = await matchedBy(request, candidates);
-    if (matched.length > 0) await (await import("./judge.ts")).enforce(request, matched);
+    if (matched.length > 0) await (await loadJudge()).enforce(request, matched);
   },
 };

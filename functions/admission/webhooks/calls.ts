@@ -4,6 +4,7 @@ import { decodedText } from "../../model/encodings.ts";
 import { forbidden, internalError } from "../../model/errors.ts";
 import { clone, equal } from "../../model/json.ts";
 import { messageOf } from "../../model/logger.ts";
+import { lazily } from "../../model/memoized.ts";
 import { qualifiedName } from "../../model/names.ts";
 import type { KubeObject } from "../../model/object.ts";
 import type { AdmissionRequest } from "../../registry/admission.ts";
@@ -18,6 +19,8 @@ import { attributesOf, type Form, formOf } from "../form.ts";
 import { matchingKind } from "../matching.ts";
 import { ask, denial } from "./review.ts";
 
+const loadEvaluation = lazily(() => import("../expressions/evaluation.ts"));
+
 /** An allowing answer. */
 interface Answer {
   form: Form;
@@ -27,7 +30,7 @@ interface Answer {
 /** A condition that fails counts as a failed call. */
 async function conditionsHold(webhook: Webhook, request: AdmissionRequest, as: Kind): Promise<boolean> {
   if (!webhook.matchConditions) return true;
-  const { Evaluation, Inputs } = await import("../expressions/evaluation.ts");
+  const { Evaluation, Inputs } = await loadEvaluation();
   const result = await new Evaluation(new Inputs(request, as)).meets(webhook.matchConditions);
   if (typeof result === "boolean") return result;
   if (webhook.failurePolicy === "Ignore") return false;

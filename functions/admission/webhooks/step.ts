@@ -5,10 +5,13 @@ import {
   type WebhookConfiguration,
 } from "../../kinds/admissionregistration/webhook-configurations.ts";
 import type { Kind } from "../../kinds/kind.ts";
+import { lazily } from "../../model/memoized.ts";
 import { type AdmissionRequest, type AdmissionStep, everyAction, everyWrite } from "../../registry/admission.ts";
 import type { Dial } from "../../registry/dial.ts";
 import { isSimulatedService } from "../../registry/simulated-services.ts";
 import { isUnseen, matchingKind } from "../matching.ts";
+
+const loadCalls = lazily(() => import("./calls.ts"));
 
 /** Held by every configuration with a webhook to call, so that a write in a cluster without one reads no further. */
 const webhooksTerm = "webhooks";
@@ -48,7 +51,7 @@ function webhookStep(dial: Dial, type: Kind<WebhookConfiguration>, phase: "mutat
     readAhead: (read) => read.isHeld(webhooksTerm),
     async [phase](request: AdmissionRequest) {
       const webhooks = await webhooksFor(request, type);
-      if (webhooks.length > 0) await (await import("./calls.ts"))[phase](dial, webhooks, request);
+      if (webhooks.length > 0) await (await loadCalls())[phase](dial, webhooks, request);
     },
   };
 }

@@ -62,7 +62,9 @@ export class GuestCondition {
   readonly fullness = async (): Promise<string | undefined> => {
     let bytes = this.#storage.usedBytes();
     if (bytes > this.#maxBytes) {
-      const { measured, windowBytes, storyBytes } = new LogLedger((await run(this.driver, cursorsQuery()))(historyCursor).progress);
+      const { measured, windowBytes, storyBytes } = new LogLedger(
+        (await run(this.driver, cursorsQuery()))(historyCursor).progress,
+      );
       bytes -= windowBytes + storyBytes;
       for (const [, held] of await run(this.driver, logBytesQuery(measured, Number.MAX_SAFE_INTEGER))) bytes -= held;
     }

@@ -115,7 +115,11 @@ export class Guest {
       isGuest: true,
       saveClusterKey: (clusterKey) => saveGuestKey(root, record.uid, clusterKey),
       settings: own,
-      history: { maxBytes: settings.maxBytes / 8, ceilingBytes: Math.max(settings.maxBytes / 4, 16e6), ...settings.story },
+      history: {
+        maxBytes: settings.maxBytes / 8,
+        ceilingBytes: Math.max(settings.maxBytes / 4, 16e6),
+        ...settings.story,
+      },
       fullness: this.condition.fullness,
       shares: { open: (_user, takeTurn) => shares.open(flowOfGuest(record), takeTurn) },
       controls: { saved: saved.faults, forgetsRights: true, onHit: () => this.#saveSoon() },

@@ -27,7 +27,13 @@ export function guestSettingsOf(
   ofHost: Omit<GuestSettings, "domain" | "maxBytes" | "story" | "callsOut">,
 ): GuestSettings {
   const { storyAgeMs, storyBytes }: StoryLimits = Object.assign({}, defaultHistory, ...story);
-  return { domain, maxBytes, story: { storyAgeMs, storyBytes: Math.min(storyBytes, maxBytes / 16) }, callsOut, ...ofHost };
+  return {
+    domain,
+    maxBytes,
+    story: { storyAgeMs, storyBytes: Math.min(storyBytes, maxBytes / 16) },
+    callsOut,
+    ...ofHost,
+  };
 }
 
 /** The part of a `GuestHost` that is alike on every host. */

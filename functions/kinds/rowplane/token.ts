@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../model/object.ts";
-import { reconcilerPrefix, accountPrefix } from "../../model/users.ts";
+import { accountPrefix, reconcilerPrefix } from "../../model/users.ts";
 import { maxNameLength } from "../../schema/limits.ts";
 import { type Schema, structNamed, structOf } from "../../schema/schema.ts";
 import { ageColumn } from "../columns.ts";

@@ -4,9 +4,12 @@ import { untilGathered } from "../../model/gather.ts";
 import type { Ids } from "../../model/ids.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { messageOf } from "../../model/logger.ts";
+import { lazily } from "../../model/memoized.ts";
 import { type KubeObject, splitApiVersion } from "../../model/object.ts";
 import { asViewed } from "../decode.ts";
 import type { Post } from "./review.ts";
+
+const loadReview = lazily(() => import("./review.ts"));
 
 /** For whom objects are converted. A `WriteContext` is one. */
 export interface Caller {
@@ -102,7 +105,7 @@ export class Converter {
       );
       return objects.map((object) => pruned({ ...object, apiVersion }));
     }
-    const { convertByWebhook, WrongObjects } = await import("./review.ts");
+    const { convertByWebhook, WrongObjects } = await loadReview();
     const converted: KubeObject[] = [];
     for (const part of partsOf(objects)) {
       const answers = await convertByWebhook(post, webhook, { uid: ids.uid(), apiVersion, objects: part }).catch(

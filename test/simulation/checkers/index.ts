@@ -5,6 +5,7 @@ import { noObjectHasTwoControllers, noPodIsCreatedTwice } from "./pods.ts";
 import { preemptionIsWarranted } from "./preemption.ts";
 import { usageNeverPassesAQuota } from "./quotas.ts";
 import { nothingElseFails, specsAreMet, staysSilent } from "./settling.ts";
+import { pagesAreOneSnapshot, storyHasNoGaps } from "./story.ts";
 import { noVolumeIsBoundTwice } from "./volumes.ts";
 import { watchesAreExact } from "./watches.ts";
 import { noAcknowledgedWriteIsLost, noRequestIsAppliedTwice } from "./writes.ts";
@@ -20,6 +21,8 @@ export const checkers: Record<string, (history: History) => string[]> = {
   usageNeverPassesAQuota,
   preemptionIsWarranted,
   watchesAreExact,
+  pagesAreOneSnapshot,
+  storyHasNoGaps,
   indexesMatchBodies,
   specsAreMet,
   staysSilent,

@@ -1,3 +1,4 @@
+import { revisionsOf } from "../../../functions/model/causes.ts";
 import { addressOf } from "../../../functions/model/keys.ts";
 import type { History } from "../history.ts";
 import { controllerUid, isActive } from "./pods.ts";
@@ -10,7 +11,8 @@ const sharers = ["scheduler", "volume-binder"];
 function causedFromOutside({ changes }: History) {
   const keys = new Map(changes.map(({ revision, key }) => [revision, key]));
   return changes.flatMap((change) => {
-    const { key, revision, cause } = change;
+    const { key, revision } = change;
+    const [cause] = revisionsOf(change.cause);
     if (!keys.has(cause) || sharers.includes(reconcilerOf(change))) return [];
     const [here, there] = [key, keys.get(cause)].map((each) => addressOf(each).namespace);
     return here && there && here !== there ? `revision ${revision}: ${key} changed because of ${keys.get(cause)}` : [];

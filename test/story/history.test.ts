@@ -249,7 +249,7 @@ test("a chain that is longer than one request may read ends at the limit", async
 });
 
 test("both say so at the end of the kept history", async () => {
-  const { cluster, pods } = await running(1, { history: { maxAgeMs: 60_000 } });
+  const { cluster, pods } = await running(1, { history: { maxAgeMs: 10_000, storyAgeMs: 60_000 } });
   await cluster.advance(50_000);
   await cluster.patch("Deployment", "web", { spec: { replicas: 0 } });
   await cluster.advance(30_000);
