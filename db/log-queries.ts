@@ -2,12 +2,12 @@ import { type SQL, sql } from "drizzle-orm";
 import { addressOf, type KeyRange } from "../functions/model/keys.ts";
 import type { Change } from "../functions/model/stored.ts";
 import type { BodyCodec } from "./body-codec.ts";
-import { type Query, type Row, single, together } from "./driver.ts";
+import { merged, type Query, type Row, single, together } from "./driver.ts";
 import { floor } from "./floor.ts";
 import { storedFrom } from "./object-queries.ts";
 import { causesFrom } from "./rows.ts";
 import { changes, objects } from "./schema.ts";
-import { intParam, param, template } from "./statement.ts";
+import { forRows, intParam, param, template } from "./statement.ts";
 
 /** The log holds every change after `floor`, up to `head`. */
 export interface LogBounds {
@@ -94,21 +94,12 @@ export function committedQuery(codec: BodyCodec, id: string, key: string, since:
   return single(selectCommitted({ id, key, since }), ([row]) => row && changeFrom(codec, row));
 }
 
-const selectChange = template(
-  sql`select ${changeColumns} from ${changes} c where c.revision = ${intParam("revision")}`,
-);
+const selectChangesAt = template(sql`select ${changeColumns}
+  from json_each(${param("rows")}) j cross join ${changes} c on c.revision = j.value`);
 
-export function changeQuery(codec: BodyCodec, revision: number): Query<Change | undefined> {
-  return single(selectChange({ revision }), ([row]) => row && changeFrom(codec, row));
-}
-
-const selectKeyHistory = template(sql`select ${changeColumns} from ${changes} c
-  where c.key = ${param("key")} and c.revision < ${intParam("before")}
-  order by c.revision desc limit ${intParam("limit")}`);
-
-/** One key's changes before a revision, newest first. */
-export function keyHistoryQuery(codec: BodyCodec, key: string, before: number, limit: number): Query<Change[]> {
-  return single(selectKeyHistory({ key, before, limit }), (rows) => rows.map((row) => changeFrom(codec, row)));
+/** Those of these revisions that the log has, story or not, in the same order. */
+export function changesAtQuery(codec: BodyCodec, revisions: number[]): Query<Change[]> {
+  return merged(forRows(selectChangesAt, revisions), (rows) => rows.map((row) => changeFrom(codec, row)));
 }
 
 /** A key that changes all the time has a great many rows in the story. */

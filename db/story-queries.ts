@@ -67,3 +67,16 @@ const ofKey = {
 export function keyOutlinesQuery(key: string, direction: Direction, from: number, limit: number): Query<Outline[]> {
   return single(ofKey[direction]({ key, from, limit }), (rows) => rows.map(outlineFrom));
 }
+
+// Times rise with revisions, unless the clock stepped back, so halving finds the place without an index.
+const middle = sql`(low + high + 1) / 2`;
+const isReached = sql`(select at_ms from ${changes} where revision >= ${middle} order by revision limit 1) <= ${intParam("atMs")}`;
+const selectRevisionAt = template(sql`with recursive span (low, high) as (
+    select 0, coalesce((select max(revision) from ${changes}), 0) union all
+    select iif(${isReached}, ${middle}, low), iif(${isReached}, high, ${middle} - 1) from span where low < high)
+  select max(low) as revision from span`);
+
+/** The last revision in the log that is not later than a time, or 0. */
+export function revisionAtQuery(atMs: number): Query<number> {
+  return single(selectRevisionAt({ atMs }), ([row]) => row?.[0] as number);
+}

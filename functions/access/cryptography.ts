@@ -12,7 +12,7 @@ export function hmacSha256(key: Uint8Array, text: string): Uint8Array {
 }
 
 /** Stored data depends on these names: never change them. */
-type Purpose = "secrets" | "secrets key id" | "account tokens" | "caller tokens";
+type Purpose = "secrets" | "secrets key id" | "account tokens" | "caller tokens" | "page tokens";
 
 /** 32 bytes for one purpose, by HKDF. */
 export function deriveKey(clusterKey: string, purpose: Purpose): Uint8Array {

@@ -1,14 +1,15 @@
-import { publicRole } from "../access/rbac/default-roles.ts";
+import { publicPaths } from "../access/rbac/default-roles.ts";
 import { historyRoutes } from "../api/history/routes.ts";
-import { historyPath, whyPath } from "../model/history-replies.ts";
+import { changePath, historyPath, whyPath } from "../model/history-replies.ts";
+import { presentPath, timelinePath } from "../model/timeline-replies.ts";
 import { stateIndex } from "../story/state.ts";
-import type { Feature } from "./feature.ts";
+import type { Feature, FeatureContext } from "./feature.ts";
 
-/** `why` and `history`. Everyone may ask, and is told only of the objects that they may get. */
-export function history(): Feature {
+/** The story's routes. Everyone may ask, and is told only of the objects that they may get. */
+export function history({ keyring }: FeatureContext): Feature {
   return {
     indexes: [stateIndex],
-    routes: [historyRoutes()],
-    systemObjects: publicRole("rowplane:history", [{ verbs: ["get"], nonResourceURLs: [historyPath, whyPath] }]),
+    routes: [historyRoutes(keyring)],
+    systemObjects: publicPaths("rowplane:history", [historyPath, whyPath, changePath, timelinePath, presentPath]),
   };
 }

@@ -1,4 +1,5 @@
 import { type ParseArgsConfig, parseArgs } from "node:util";
+import { stringifyJson } from "../model/json.ts";
 
 const commonFlags = {
   help: { type: "boolean", short: "h" },
@@ -25,4 +26,9 @@ export function alignedLines(rows: string[][]): string[] {
   const widths = (cells[0] ?? []).map((_, at) => Math.max(...cells.map((row) => row[at]?.length ?? 0)));
   const padded = cells.map((row) => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)));
   return padded.map((row) => row.join("   ").trimEnd());
+}
+
+/** JSON on one line, with escapes for the control characters that JSON itself allows. */
+export function jsonText(value: unknown): string {
+  return stringifyJson(value).replace(/\p{Cc}/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

@@ -6,3 +6,11 @@ export function parseDuration(text: string): number | undefined {
   if (!text || parts.map(([whole]) => whole).join("") !== text) return undefined;
   return parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (unitMs[unit] ?? 0), 0);
 }
+
+const timePattern = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
+
+/** Milliseconds since 1970, from an age such as `2h`, a date in UTC, or a time with its zone. */
+export function parseMoment(text: string, nowMs: number): number | undefined {
+  const atMs = timePattern.test(text) ? Date.parse(text) : nowMs - (parseDuration(text) ?? Number.NaN);
+  return Number.isFinite(atMs) ? atMs : undefined;
+}

@@ -30,22 +30,48 @@ export interface Step extends Writer {
   detail?: string;
 }
 
+/** Stands for one or more changes to objects that the caller may not read. */
+export interface Hidden {
+  hidden: true;
+}
+
+/** How it is known that one change led to another. `possible` is for several that reached a reconciler together. */
+export type Basis = "recorded" | "possible" | "inferred";
+
+export interface ChainStep extends Step {
+  /** How it follows from the step before. */
+  basis?: Basis;
+  /** The other changes that may have led to it, in place of the step before. */
+  rivals?: (Step | Hidden)[];
+  /** How many more rivals there were. */
+  unlisted?: number;
+}
+
 export interface Chain {
-  explains: "creation" | "change" | "deletion";
-  /** Causes before their effects. `hidden` stands for one or more changes to objects that the caller may not read. */
-  steps: (Step | { hidden: true })[];
+  explains: "creation" | "change" | "deletion" | "field";
+  /** Causes before their effects. */
+  steps: (ChainStep | Hidden)[];
   /** Why nothing comes before the first step. */
   origin: "request" | "pruned" | "unrecorded" | "limit";
 }
 
-interface Reply {
+export interface FieldAnswer {
+  path: string;
+  /** Absent if the field is unset. */
+  value?: unknown;
+  /** Before its last change. */
+  was?: unknown;
+  /** The field managers that own it. */
+  managers: string[];
+}
+
+export interface WhyReply {
   object: ObjectName;
   /** The time of the oldest change that the cluster has kept. */
   keptSince: string;
-}
-
-export interface WhyReply extends Reply {
   chains: Chain[];
+  /** If a field was asked about. */
+  field?: FieldAnswer;
 }
 
 export interface Revision extends Step {
@@ -53,17 +79,29 @@ export interface Revision extends Step {
   after?: KubeObject;
 }
 
-export interface HistoryReply extends Reply {
-  /** Newest first. An empty page is the last. */
-  revisions: Revision[];
+export interface KeyedRevision extends Revision {
+  /** As in a timeline's lane. */
+  key: string;
+  /** If they were asked for. The likeliest comes first. */
+  causes?: { revision: number; basis: Basis }[];
+}
+
+export interface HistoryReply {
+  /** If one object was asked about. */
+  object?: ObjectName;
+  keptSince: string;
+  head: number;
+  /** Nearest first: newest first, unless `after` was given. A page can be empty and still have a `next`. */
+  revisions: KeyedRevision[];
+  /** The `before` or `after` of the next page. Absent at the end. */
+  next?: number;
 }
 
 /** A change that led to another, or followed from it. */
 export interface Link extends Step {
   /** As in a timeline's lane. */
   key: string;
-  /** `possible` is for one of several changes that reached a reconciler together. */
-  basis: "recorded" | "possible" | "inferred";
+  basis: Basis;
 }
 
 export interface ChangeReply extends Revision {

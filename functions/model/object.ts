@@ -91,9 +91,14 @@ export function splitApiVersion(apiVersion: string): { group: string; version: s
   return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) };
 }
 
-/** `GROUP/KIND/NAME` of the controller, or else of the first owner. */
+/** The controller, or else the first owner. */
+export function ownerOf(object: Identified): OwnerReference | undefined {
+  return controllerOf(object) ?? object.metadata.ownerReferences?.[0];
+}
+
+/** The same as `GROUP/KIND/NAME`. */
 export function mainOwnerOf(object: Identified): string | undefined {
-  const owner = controllerOf(object) ?? object.metadata.ownerReferences?.[0];
+  const owner = ownerOf(object);
   // Nothing bounds the text of a reference, and one that is longer than this names no object.
   return owner && `${splitApiVersion(owner.apiVersion).group}/${owner.kind}/${owner.name}`.slice(0, 600);
 }

@@ -1,6 +1,6 @@
 // What becomes of changes that leave the watch window for the story.
 import { type Query, type Statement, together } from "../../db/driver.ts";
-import { changeQuery } from "../../db/log-queries.ts";
+import { changesAtQuery } from "../../db/log-queries.ts";
 import { dropChanges, type LogEntry, replacePrevious } from "../../db/pruning.ts";
 import type { Store } from "../../db/store.ts";
 import { Secret } from "../kinds/core/secret.ts";
@@ -24,13 +24,13 @@ export function holdsSecret({ key, bytes }: LogEntry): boolean {
 
 /** A Secret that cannot be decrypted must not stop the pruning. Only its name stays. */
 function keptSecretQuery({ codec }: Store, { key, revision }: LogEntry): Query<object> {
-  const { statements, decode } = changeQuery(codec, revision);
+  const { statements, decode } = changesAtQuery(codec, [revision]);
   const { namespace, name } = addressOf(key);
   return {
     statements,
     decode(results) {
       try {
-        const change = decode(results);
+        const [change] = decode(results);
         return secretForStory(change?.before?.object as Secret, change?.after?.object as Secret | undefined);
       } catch {
         return { kind: Secret.kind, apiVersion: Secret.apiVersion, metadata: { name, namespace } };

@@ -1,80 +1,82 @@
 import { Pod } from "../kinds/pod/pod.ts";
-import { revisionsOf } from "../model/causes.ts";
-import type { Chain } from "../model/history-replies.ts";
-import { equal } from "../model/json.ts";
-import { isDeleting, type KubeObject } from "../model/object.ts";
+import { revisionsOf, unlistedOf } from "../model/causes.ts";
+import type { Chain, Link } from "../model/history-replies.ts";
 import type { Change } from "../model/stored.ts";
 import { queueOf } from "../reconcilers/scheduler/pod-index.ts";
 import { scheduler } from "../reconcilers/scheduler/scheduler.ts";
 import { reconcilerUser } from "../runner/reconciler.ts";
+import { beginsDeletion, endsDeletion, isByReconciler, isStatusOnly } from "./changes.ts";
+import { inferCause, type Sources } from "./inference.ts";
 import type { Trail } from "./trail.ts";
-import { beginsDeletion } from "./wording.ts";
 
-/** The next change back, or why there is none. */
-type Earlier = Change | Chain["origin"];
-
-function orEnd(trail: Trail, found: Change | undefined): Earlier {
-  return found ?? (trail.isSpent ? "limit" : "pruned");
+/** What led to a change. */
+export interface Reasons {
+  basis: Link["basis"];
+  /** The likeliest first. */
+  revisions: number[];
+  /** How many more are possible, which the log does not name. */
+  unlisted: number;
 }
 
-function isByReconciler({ actor }: Change): boolean {
-  return actor.startsWith(reconcilerUser("").username);
+/** Why nothing leads to a change. */
+export type Origin = Chain["origin"];
+
+export function endOf(trail: Trail): Origin {
+  return trail.isSpent ? "limit" : "pruned";
 }
 
-function withoutStatus({ status, metadata, ...rest }: KubeObject): object {
-  const { managedFields, resourceVersion, ...wanted } = metadata;
-  return { ...rest, metadata: wanted };
+function only(basis: Link["basis"], revision: number): Reasons {
+  return { basis, revisions: [revision], unlisted: 0 };
 }
 
-function isStatusOnly({ before, after }: Change): boolean {
-  return Boolean(before && after && equal(withoutStatus(before.object), withoutStatus(after.object)));
-}
-
-/** Leaves out the status, and what reconcilers note on an object without changing its generation. */
-function isEdit(change: Change): boolean {
-  const [was, is] = [change.before, change.after].map((stored) => stored?.object.metadata.generation);
-  return !isStatusOnly(change) && !(isByReconciler(change) && was !== undefined && was === is);
-}
-
-function endsDeletion({ before, after }: Change): boolean {
-  return Boolean(!after && before && isDeleting(before.object));
-}
-
-/** The scheduler has one key for all pods, so the cause that it records may concern another pod of the same batch. */
+/** The scheduler has one key for all pods, so the causes that it records may concern other pods of the same batch. */
 function isFirstSchedulingAttempt({ actor, resource, before }: Change): boolean {
   const isScheduler = actor === reconcilerUser(scheduler.name).username && resource === Pod.resource;
   return isScheduler && before !== undefined && queueOf(before.object as Pod) === "new";
 }
 
-/** The log names a cause only for reconcilers. What a kubelet or an operator reports follows from the object itself. */
-async function causeOf(trail: Trail, change: Change): Promise<Earlier> {
-  if (endsDeletion(change)) return orEnd(trail, await trail.latest(change, beginsDeletion));
-  if (isFirstSchedulingAttempt(change)) return orEnd(trail, await trail.at(change.before?.revision ?? 0));
-  if (change.cause !== undefined) return orEnd(trail, await trail.at(revisionsOf(change.cause)[0] as number));
-  if (isByReconciler(change)) return "unrecorded";
-  if (!change.actor.startsWith("system:") || !isStatusOnly(change)) return "request";
-  return orEnd(trail, await trail.latest(change, (each) => !isStatusOnly(each)));
-}
-
-/** Visits a change and then each of its causes, going back. Yields why that ended. */
-export async function followCauses(
-  trail: Trail,
-  start: Earlier,
-  visit: (change: Change) => Promise<void>,
-): Promise<Chain["origin"]> {
-  let next = start;
-  for (; typeof next !== "string"; next = await causeOf(trail, next)) await visit(next);
-  return next;
-}
-
-/** What is worth explaining about an object whose newest kept change is `last`. */
-export async function turningPoints(trail: Trail, last: Change | undefined): Promise<[Chain["explains"], Earlier][]> {
-  if (!last) return [["creation", "pruned"]];
-  const points: [Chain["explains"], Earlier][] = [["creation", orEnd(trail, await trail.creationOf(last))]];
-  if (!last.after) return [...points, ["deletion", last]];
-  if (isDeleting(last.after.object)) {
-    return [...points, ["deletion", orEnd(trail, await trail.latest(last, beginsDeletion))]];
+/** The causes as the log has them, or as they are inferred. For a reconciler's write it mostly reads nothing. */
+export async function reasonsFor(sources: Sources, change: Change): Promise<Reasons | Origin> {
+  const { trail } = sources;
+  if (endsDeletion(change)) {
+    const start = await trail.latest(change, beginsDeletion);
+    return start ? only("recorded", start.revision) : endOf(trail);
   }
-  const edit = await trail.latest(last, isEdit);
-  return edit?.before ? [...points, ["change", edit]] : points;
+  if (isFirstSchedulingAttempt(change)) return only("recorded", change.before?.revision ?? 0);
+  const revisions = revisionsOf(change.cause);
+  if (revisions.length > 0)
+    return { basis: revisions.length > 1 ? "possible" : "recorded", revisions, unlisted: unlistedOf(change.cause) };
+  if (isByReconciler(change)) return "unrecorded";
+  const inferred = await inferCause(sources, change);
+  return inferred ? only("inferred", inferred.revision) : trail.isSpent ? "limit" : "request";
+}
+
+/** Whether `later` came about through `earlier` alone. */
+async function followsFrom(sources: Sources, later: number, earlier: number): Promise<boolean> {
+  let revision = later;
+  while (revision > earlier) {
+    const change = await sources.trail.at(revision);
+    const reasons = change && (await reasonsFor(sources, change));
+    if (typeof reasons !== "object") return false;
+    if (reasons.revisions.includes(earlier)) return true;
+    revision = reasons.revisions[0] as number;
+  }
+  return false;
+}
+
+/**
+ * Possible causes that lie on one path are no rivals. A status sums up all that has happened, so it follows from the
+ * last of them. Any other write is owed to the first, whose work it continues.
+ */
+export async function narrowed(sources: Sources, change: Change, reasons: Reasons): Promise<Reasons> {
+  const [first, ...others] = reasons.revisions;
+  let likeliest = first as number;
+  const rivals: number[] = [];
+  for (const other of others.sort((a, b) => a - b)) {
+    const [earlier, later] = [Math.min(other, likeliest), Math.max(other, likeliest)];
+    if (!(await followsFrom(sources, later, earlier))) rivals.push(other);
+    else if (isStatusOnly(change)) likeliest = later;
+  }
+  const isCertain = reasons.basis === "possible" && rivals.length + reasons.unlisted === 0;
+  return { ...reasons, basis: isCertain ? "recorded" : reasons.basis, revisions: [likeliest, ...rivals] };
 }

@@ -1,18 +1,22 @@
 import { creationQuery } from "../../db/log-queries.ts";
-import type { Store } from "../../db/store.ts";
 import { decide } from "../access/authorize.ts";
+import { grantsOf, rulesOf } from "../access/rbac/grants.ts";
 import { resourceRequest } from "../access/rbac/matching.ts";
 import { Namespace } from "../kinds/core/namespace.ts";
 import { addressOf, objectKey } from "../model/keys.ts";
 import type { User } from "../model/object.ts";
 import type { RequestInfo } from "../model/request-info.ts";
 import type { Change } from "../model/stored.ts";
+import { isMaster, nodeNameOf } from "../model/users.ts";
 import type { Reader } from "../registry/reader.ts";
+import type { Share } from "../registry/shares.ts";
 
-export type MaySee = (change: Pick<Change, "key" | "revision">) => Promise<boolean>;
+type Place = Pick<Change, "key" | "revision">;
+
+export type MaySee = (change: Place) => Promise<boolean>;
 
 /** The namespace whose rights reach an object. A Namespace is within itself. */
-function scopeOf(key: string): string {
+export function scopeOf(key: string): string {
   const { resource, namespace, name } = addressOf(key);
   return resource === Namespace.resource ? name : namespace;
 }
@@ -24,19 +28,79 @@ export function requestToGet(key: string, namespace = scopeOf(key)): RequestInfo
   return resourceRequest("get", { plural, name, group: group.join("."), namespace });
 }
 
-/** A right within a namespace does not reach an earlier one of that name, which may have had another tenant. */
-export function visibilityFor(store: Store, read: Reader, user: User): MaySee {
-  const creations = new Map<string, Promise<number | undefined>>();
-  function creationOf(namespace: string): Promise<number | undefined> {
-    const key = objectKey(Namespace.resource, undefined, namespace);
-    const creation =
-      creations.get(key) ?? store.read(creationQuery(key, 0, Number.MAX_SAFE_INTEGER)).then(({ atMost }) => atMost);
-    creations.set(key, creation);
-    return creation;
+/** How many decisions one request makes about many objects. A page that needs more ends early. */
+const mostDecisions = 600;
+/** Each may read a namespace's bindings and go through their rules. */
+const decisionsPerTurn = 30;
+
+/** What one user may get. A right within a namespace does not reach an earlier one of that name, which may have had another tenant. */
+export class Sight {
+  readonly user: User;
+  readonly #read: Reader;
+  readonly #share: Share | undefined;
+  readonly #decisions = new Map<string, Promise<boolean>>();
+
+  /** `read` must remember its results. */
+  constructor(read: Reader, user: User, share?: Share) {
+    this.#read = read;
+    this.user = user;
+    this.#share = share;
   }
-  return async ({ key, revision }) => {
+
+  readonly maySee: MaySee = async ({ key, revision }) => {
+    if (isMaster(this.user)) return true;
+    if (await this.#allows(key, "")) return true;
     const namespace = scopeOf(key);
-    const isEarlier = namespace && revision < ((await creationOf(namespace)) ?? 0);
-    return (await decide(read, user, requestToGet(key, isEarlier ? "" : namespace))).allowed;
+    if (!namespace || !(await this.#allows(key, namespace))) return false;
+    const namespaceKey = objectKey(Namespace.resource, undefined, namespace);
+    const creation = () => creationQuery(namespaceKey, 0, Number.MAX_SAFE_INTEGER);
+    return revision >= ((await this.#read.query(`creation ${namespaceKey}`, creation)).atMost ?? 0);
   };
+
+  /** The visible ones among the first that it has `judged`, which are all unless that took too many decisions. */
+  async among<Each extends Place>(all: Each[]): Promise<{ visible: Each[]; judged: number }> {
+    if (isMaster(this.user)) return { visible: all, judged: all.length };
+    const visible: Each[] = [];
+    let judged = 0;
+    while (judged < all.length && this.#decisions.size < mostDecisions) {
+      const keys = new Set<string>();
+      let end = judged;
+      for (; end < all.length && keys.size < decisionsPerTurn; end++) keys.add((all[end] as Each).key);
+      const [slice, before] = [all.slice(judged, end), this.#decisions.size];
+      const verdicts = await Promise.all(slice.map(this.maySee));
+      for (const [at, each] of slice.entries()) if (verdicts[at]) visible.push(each);
+      judged = end;
+      if (this.#decisions.size > before) await this.#share?.turn();
+    }
+    return { visible, judged };
+  }
+
+  /** Most rights cover a whole resource, so one decision serves all of its objects. */
+  async #allows(key: string, namespace: string): Promise<boolean> {
+    const { resource } = addressOf(key);
+    const isNode = nodeNameOf(this.user) !== undefined;
+    if (!isNode && (await this.#decide(objectKey(resource, "", ""), namespace))) return true;
+    return (
+      (isNode || (await this.#once(`names ${namespace}`, () => this.#hasRightsByName(namespace)))) &&
+      this.#decide(key, namespace)
+    );
+  }
+
+  #decide(key: string, namespace: string): Promise<boolean> {
+    return this.#once(
+      `get ${namespace} ${key}`,
+      async () => (await decide(this.#read, this.user, requestToGet(key, namespace))).allowed,
+    );
+  }
+
+  async #hasRightsByName(namespace: string): Promise<boolean> {
+    const { grants } = await grantsOf(this.#read, this.user, namespace);
+    return grants.some((grant) => rulesOf(grant).some(({ resourceNames }) => resourceNames?.length));
+  }
+
+  #once(id: string, ask: () => Promise<boolean>): Promise<boolean> {
+    const answer = this.#decisions.get(id) ?? ask();
+    this.#decisions.set(id, answer);
+    return answer;
+  }
 }

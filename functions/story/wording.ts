@@ -4,19 +4,25 @@ import { Pod } from "../kinds/pod/pod.ts";
 import { timestamp } from "../model/clock.ts";
 import type { Step } from "../model/history-replies.ts";
 import { equal, isRecord, type JsonRecord, own, stringifyJson } from "../model/json.ts";
-import { isDeleting, type KubeObject } from "../model/object.ts";
+import type { KubeObject } from "../model/object.ts";
 import type { Change } from "../model/stored.ts";
+import { beginsDeletion } from "./changes.ts";
 
 function withoutBookkeeping(object: KubeObject): KubeObject {
   const { managedFields, resourceVersion, ...metadata } = object.metadata;
   return { ...object, metadata } as KubeObject;
 }
 
-/** An object before and after a change, without `managedFields` and `resourceVersion`, and without a Secret's values. */
-export function shownStates(change: Change): { before?: KubeObject; after?: KubeObject } {
-  const [before, after] = [change.before, change.after].map((stored) => stored && withoutBookkeeping(stored.object));
-  if (change.resource !== Secret.resource) return { before, after };
-  return { before: before && secretToShow(before), after: after && secretToShow(after, before) };
+/** Without `managedFields` and `resourceVersion`, and without a Secret's values. */
+export function shownObject(resource: string, object: KubeObject, earlier?: KubeObject): KubeObject {
+  return withoutBookkeeping(resource === Secret.resource ? secretToShow(object, earlier) : object);
+}
+
+export function shownStates({ resource, before, after }: Change): { before?: KubeObject; after?: KubeObject } {
+  return {
+    before: before && shownObject(resource, before.object),
+    after: after && shownObject(resource, after.object, before?.object),
+  };
 }
 
 export interface Difference {
@@ -36,7 +42,7 @@ const incidental =
 const telling = /^status\.(phase|readyReplicas|succeeded|failed|conditions\[(Ready|Complete|Failed)\]\.status)$/;
 
 /** A list's items by `name` or `type` if that tells them apart, and else by place. */
-function itemsOf(list: unknown[]): Map<string, unknown> {
+export function itemsOf(list: unknown[]): Map<string, unknown> {
   const named = new Map(
     list.map((item, at) => [String((isRecord(item) ? (item.name ?? item.type) : undefined) ?? at), item]),
   );
@@ -70,10 +76,6 @@ function listed(found: Difference[]): string | undefined {
   ];
   const more = found.length > namedDifferences ? [`${found.length - namedDifferences} more`] : [];
   return found.length > 0 ? `(${[...ranked.slice(0, namedDifferences).map(phrase), ...more].join(", ")})` : undefined;
-}
-
-export function beginsDeletion({ before, after }: Change): boolean {
-  return Boolean(before && after && !isDeleting(before.object) && isDeleting(after.object));
 }
 
 function wordsForUpdate(change: Change, before: KubeObject, after: KubeObject): Pick<Step, "action" | "detail"> {

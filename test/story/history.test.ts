@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { historyText, whyText } from "../../functions/hosts/history/words.ts";
+import { whyText } from "../../functions/hosts/history/words.ts";
 import { ConfigMap } from "../../functions/kinds/core/config-map.ts";
 import { defineReconciler } from "../../functions/runner/reconciler.ts";
 import { itself, on } from "../../functions/runner/triggers.ts";
@@ -8,30 +8,8 @@ import { binding, clientFor, role, rule, secret } from "../support/access.ts";
 import { testCluster } from "../support/cluster.ts";
 import { playKubelet } from "../support/kubelet.ts";
 import { configMap, namespace, node, pod, podTemplate, workload } from "../support/manifests.ts";
+import { ask, pathOf, podsAfter, printed, why } from "../support/story.ts";
 import { nameOf, setImage } from "../support/workloads.ts";
-
-const pathOf = (question, object, more = {}) => {
-  const [type, name] = object.split("/");
-  return `/rowplane/v1/${question}?${new URLSearchParams({ type, name, ...more })}`;
-};
-
-const ask = (client, question, object, more?) => client.ok("GET", pathOf(question, object, more));
-
-/** Each chain as lines of `actor action Kind`, by what it explains. */
-async function why(client, object) {
-  const line = ({ hidden, actor, action, object }) =>
-    hidden ? "hidden" : `${actor.replace("system:reconciler:", "")} ${action} ${object.kind}`;
-  const { chains } = await ask(client, "why", object);
-  return Object.fromEntries(chains.map(({ explains, steps }) => [explains, steps.map(line)]));
-}
-
-/** Yields the pods that are new once the action has had its effects. */
-async function podsAfter(cluster, action) {
-  const known = (await cluster.list("Pod")).map(nameOf);
-  await action();
-  await cluster.settle();
-  return (await cluster.list("Pod")).map(nameOf).flatMap((name) => (known.includes(name) ? [] : `pod/${name}`));
-}
 
 async function running(replicas = 2, options = {}) {
   const cluster = await testCluster({ settings: { nodes: 2 }, ...options });
@@ -50,7 +28,7 @@ test("a new pod goes back to the person who scaled its Deployment, with the time
   const name = added.slice("pod/".length);
   expect(whyText(await ask(cluster, "why", added)).split("\n")).toEqual([
     `Why Pod ${name} was created:`,
-    "  2030-01-01T00:00:05Z   developer        scaled Deployment web from 2 to 3",
+    "  2030-01-01T00:00:05Z   developer        scaled Deployment web from 2 to 3 via test",
     `  2030-01-01T00:00:05Z   [deployments]    scaled ReplicaSet ${name.slice(0, -6)} from 2 to 3`,
     `  2030-01-01T00:00:05Z   [replica-sets]   created Pod ${name}`,
   ]);
@@ -197,7 +175,7 @@ test("a Secret's values stay hidden, in annotations too, and a new value shows a
   for (const value of ["first-user", "first-password", "second-password"]) {
     for (const form of [value, btoa(value)]) expect(JSON.stringify(answers)).not.toContain(form);
   }
-  expect(historyText(answers[1])).toContain(
+  expect(await printed(cluster, { type: "secret", name: "login" })).toContain(
     ["-  password: (hidden)", "+  password: (hidden, new value)", "   user: (hidden)"].join("\n  "),
   );
 });
@@ -207,11 +185,11 @@ test("history shows each revision with its author and a diff, and no control cha
   await cluster.create(configMap("settings", {}, { a: "1", mode: "slow" }));
   await (await asMaster(cluster, "developer")).patch("ConfigMap", "settings", { data: { mode: "\u001b[2J\u009b" } });
   await cluster.remove("ConfigMap", "settings");
-  const text = historyText(await ask(cluster, "history", "cm/settings"));
+  const text = await printed(cluster, { type: "cm", namespace: "default", name: "settings" });
   expect(text.match(/(?<=^Revision \d+, 2030-01-01T00:00:00Z: ).*/gm)).toEqual([
-    "admin created ConfigMap settings",
-    "developer changed ConfigMap settings",
-    "admin deleted ConfigMap settings",
+    "admin created ConfigMap settings via test",
+    "developer changed ConfigMap settings via test",
+    "admin deleted ConfigMap settings via test",
   ]);
   expect(text).toMatch(/\n {2}- {2}mode: slow\n {2}\+ {2}mode: "/);
   expect(text).not.toMatch(/managedFields|resourceVersion|kept history|[^\P{Cc}\n]/u);
@@ -254,7 +232,7 @@ test("both say so at the end of the kept history", async () => {
   await cluster.patch("Deployment", "web", { spec: { replicas: 0 } });
   await cluster.advance(30_000);
   const end = "past the end of the kept history, which starts at 2030-01-01T00:00:50Z";
-  expect(historyText(await ask(cluster, "history", "deploy/web"))).toContain(end);
+  expect(await printed(cluster, { type: "deploy", name: "web" })).toContain(end);
   const reply = await ask(cluster, "why", pods[0]);
   expect(reply.chains.map(({ origin }) => origin)).toEqual(["pruned", "request"]);
   expect(whyText(reply)).toContain(end);

@@ -7,6 +7,7 @@ import { onBothEngines } from "../support/engines.ts";
 import { configMap } from "../support/manifests.ts";
 import { operate, problemsOf } from "../support/operations.ts";
 import { brief, openWatch } from "../support/reads.ts";
+import { asProgram } from "../support/story.ts";
 
 const [hourMs, dayMs] = [3_600_000, 86_400_000];
 const revisionsOf = async (cluster, type, name) =>
@@ -119,20 +120,8 @@ test("a jump ends the watch window, and the story goes on", async () => {
 
 test("a change names its field manager, or else the program in its user agent", async () => {
   const cluster = await testCluster({ only: [] });
-  const path = cluster.path("ConfigMap");
-  const send = (method, url, body?) =>
-    cluster.fetch(
-      new Request(`https://cluster.test${url}`, {
-        method,
-        body: JSON.stringify(body),
-        headers: {
-          authorization: "Bearer test-admin-token",
-          "content-type": "application/json",
-          "user-agent": "sweeper/v1 (linux)",
-        },
-      }),
-    );
-  await send("POST", `${path}?fieldManager=maker`, configMap("shared"));
-  await send("DELETE", `${path}/shared`);
+  const sweeper = asProgram(cluster, "sweeper");
+  await sweeper.tryCreate(configMap("shared"), "?fieldManager=maker");
+  await sweeper.remove("ConfigMap", "shared");
   expect((await revisionsOf(cluster, "cm", "shared")).map(({ manager }) => manager)).toEqual(["sweeper", "maker"]);
 });

@@ -1,4 +1,4 @@
-import { boundsQuery, changeQuery } from "../../../db/log-queries.ts";
+import { boundsQuery, changesAtQuery } from "../../../db/log-queries.ts";
 import { VirtualClock } from "../../model/clock.ts";
 import { parseDuration } from "../../model/duration.ts";
 import type { Revision } from "../../model/history-replies.ts";
@@ -97,8 +97,8 @@ export class Stepper {
     const { store } = this.#services;
     const { head, floor } = await store.read(boundsQuery());
     const revisions = Array.from({ length: changesShown }, (_, at) => head - at).filter((each) => each > floor);
-    const changes = await Promise.all(revisions.reverse().map((each) => store.read(changeQuery(store.codec, each))));
-    return changes.flatMap((change) => (change ? { ...stepOf(change), ...shownStates(change) } : []));
+    const changes = await store.read(changesAtQuery(store.codec, revisions.reverse()));
+    return changes.map((change) => ({ ...stepOf(change), ...shownStates(change) }));
   }
 
   readonly #workLeft = (): Promise<number> => this.betweenPasses(() => workLeft(this.#services));

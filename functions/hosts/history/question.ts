@@ -1,21 +1,31 @@
-import { connect, remoteHelp } from "../remote.ts";
-import { readArguments } from "../terminal.ts";
+import { remoteHelp } from "../remote.ts";
 
-/** Asks one of the two paths about the object that the command line names. */
-export type Ask = <Reply>(path: string, more?: Record<string, string>) => Promise<Reply>;
+export const namespaceFlag = { namespace: { type: "string", short: "n" } } as const;
+export const outputFlag = { output: { type: "string", short: "o" } } as const;
 
-export const objectHelp = `TYPE is a kind or its short name, as for kubectl. The cluster is the one in KUBECONFIG.
+export const questionHelp = `  -o, --output json     print JSON
+  -n, --namespace NAME  the namespace (default: the context's)
+${remoteHelp}
 
-  -n, --namespace NAME  the object's namespace (default: the context's)
-${remoteHelp}`;
+TYPE is a kind or its short name, as for kubectl. The cluster is the one in KUBECONFIG.`;
 
-/** Reads `TYPE/NAME` or `TYPE NAME`. Yields nothing if help was asked for. */
-export function readQuestion(args: string[]): Ask | undefined {
-  const { values, positionals } = readArguments(args, { namespace: { type: "string", short: "n" } });
-  if (values.help) return undefined;
+/** Reads `TYPE/NAME` or `TYPE NAME`. */
+export function objectIn(positionals: string[]): { type: string; name: string } {
   const [type, name, ...rest] = positionals.flatMap((word) => word.split("/"));
   if (!type || !name || rest.length > 0) throw new Error("expected one TYPE/NAME, such as pod/web-x7k2p");
-  const remote = connect(values);
-  const namespace = values.namespace ?? remote.namespace;
-  return (path, more) => remote.request("GET", `${path}?${new URLSearchParams({ type, name, namespace, ...more })}`);
+  return { type, name };
+}
+
+export function wantsJson(output: string | undefined): boolean {
+  if (output !== undefined && output !== "json")
+    throw new Error(`--output must be json, not ${JSON.stringify(output)}`);
+  return output === "json";
+}
+
+/** A path with the parameters that have a value. */
+export function pathWith(path: string, parameters: Record<string, string | number | undefined>): string {
+  const given = Object.entries(parameters).flatMap(([name, value]) =>
+    value === undefined ? [] : [[name, String(value)]],
+  );
+  return `${path}?${new URLSearchParams(given)}`;
 }

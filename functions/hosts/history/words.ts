@@ -1,5 +1,16 @@
-import type { Chain, HistoryReply, ObjectName, Revision, Step, WhyReply } from "../../model/history-replies.ts";
+import type {
+  Chain,
+  ChainStep,
+  FieldAnswer,
+  Hidden,
+  ObjectName,
+  Revision,
+  Step,
+  WhyReply,
+} from "../../model/history-replies.ts";
+import { stringifyJson } from "../../model/json.ts";
 import { diffLines } from "../../model/object-diff.ts";
+import { reconcilerPrefix } from "../../model/users.ts";
 import { alignedLines, printable } from "../terminal.ts";
 
 /** The namespace is left out if it is the one that was asked about. */
@@ -8,14 +19,14 @@ function objectText({ kind, namespace, name }: ObjectName, home: string | undefi
 }
 
 function actorText({ actor }: Step): string {
-  return actor.replace(/^system:reconciler:(.*)/, "[$1]");
+  return actor.startsWith(reconcilerPrefix) ? `[${actor.slice(reconcilerPrefix.length)}]` : actor;
 }
 
-function deedText({ action, object, detail }: Step, home: string | undefined): string {
-  return [action, objectText(object, home), detail].filter(Boolean).join(" ");
+function deedText({ action, object, detail, manager }: Step, home: string | undefined): string {
+  return [action, objectText(object, home), detail, manager && `via ${manager}`].filter(Boolean).join(" ");
 }
 
-function endOfHistory(keptSince: string): string {
+export function endOfHistory(keptSince: string): string {
   return `What came before is past the end of the kept history, which starts at ${keptSince}.`;
 }
 
@@ -28,15 +39,51 @@ function originNote({ origin }: Chain, keptSince: string): string[] {
   return ["No earlier cause was recorded: the reconciler found this work when it went through all objects."];
 }
 
-export function whyText({ object, keptSince, chains }: WhyReply): string {
+/** Its rivals come first, so that they stand beside the likeliest cause, which is the row before them. */
+function rowsOf(step: ChainStep | Hidden, home: string | undefined): string[][] {
+  const rowOf = (each: Step | Hidden, start = "", end = ""): string[] =>
+    "hidden" in each
+      ? ["", "", `${start}(changes to objects that you may not read)`]
+      : [each.time, start + actorText(each), deedText(each, home) + end];
+  if ("hidden" in step) return [rowOf(step)];
+  const { basis, rivals = [], unlisted } = step;
+  const ends = {
+    recorded: "",
+    inferred: " (cause inferred)",
+    possible: " (after any of these changes, which reached it together)",
+  };
+  return [
+    ...rivals.map((rival) => rowOf(rival, "or ")),
+    ...(unlisted ? [["", "or", `${unlisted} more ${unlisted === 1 ? "change" : "changes"}`]] : []),
+    rowOf(step, "", ends[basis ?? "recorded"]),
+  ];
+}
+
+const longestValue = 200;
+
+function valueText(value: unknown): string {
+  const text = value === undefined ? "unset" : stringifyJson(value);
+  return text.length > longestValue ? `${text.slice(0, longestValue)}…` : text;
+}
+
+function fieldHeading({ path, value, was, managers }: FieldAnswer, name: string, { steps }: Chain): string {
+  const last = steps.at(-1);
+  const heading = `${path} of ${name} is ${valueText(value)}`;
+  if (!last || "hidden" in last)
+    return `${heading}${managers.length > 0 ? `, and is managed by ${managers.join(" and ")}` : ""}.`;
+  const writer = `${actorText(last)}${last.manager ? ` via ${last.manager}` : ""}`;
+  return `${heading}. It was ${valueText(was)} until ${writer} ${value === undefined ? "removed" : "set"} it at ${last.time}:`;
+}
+
+export function whyText({ object, keptSince, chains, field }: WhyReply): string {
   const home = object.namespace;
-  const rowOf = (step: Chain["steps"][number]): string[] =>
-    "hidden" in step
-      ? ["", "", "(changes to objects that you may not read)"]
-      : [step.time, actorText(step), deedText(step, home)];
+  const name = objectText(object, home);
   const paragraphs = chains.map((chain) => {
-    const lines = [...originNote(chain, keptSince), ...alignedLines(chain.steps.map(rowOf))];
-    return [printable(`Why ${objectText(object, home)} ${questions[chain.explains]}:`), ...lines].join("\n  ");
+    const { explains, steps } = chain;
+    const heading =
+      explains === "field" ? fieldHeading(field as FieldAnswer, name, chain) : `Why ${name} ${questions[explains]}:`;
+    const lines = [...originNote(chain, keptSince), ...alignedLines(steps.flatMap((step) => rowsOf(step, home)))];
+    return [printable(heading), ...lines].join("\n  ");
   });
   return paragraphs.join("\n\n");
 }
@@ -51,10 +98,9 @@ export function revisionsText(revisions: Revision[], home?: string): string {
   return paragraphs.join("\n\n");
 }
 
-/** Oldest first. */
-export function historyText({ object, keptSince, revisions }: HistoryReply): string {
-  const oldest = revisions.at(-1);
-  const isWhole = oldest !== undefined && !oldest.before;
-  const text = revisionsText(revisions.toReversed(), object.namespace);
-  return [!isWhole && endOfHistory(keptSince), text].filter(Boolean).join("\n\n");
+/** Lines are printed as they come, so their columns have fixed widths. */
+export function stepLine(step: Step, home: string | undefined): string {
+  return printable(
+    `${String(step.revision).padStart(6)}   ${step.time}   ${actorText(step).padEnd(22)}   ${deedText(step, home)}`,
+  );
 }

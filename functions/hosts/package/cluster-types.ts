@@ -56,8 +56,8 @@ export interface ObjectsApi {
     key: string,
     options?: { gracePeriodSeconds?: number; propagationPolicy?: "Background" | "Foreground" | "Orphan" },
   ): Promise<void>;
-  /** What `rowplane why` prints: the causes of an object's creation, and of its last change or its deletion. */
-  why(kind: KindGiven, key: string): Promise<string>;
+  /** What `rowplane why` prints: what holds an object up and what led to it, or who last set a `field`. */
+  why(kind: KindGiven, key: string, options?: { field?: string }): Promise<string>;
 }
 
 /** A cluster in this process's memory. Its reconcilers run in `settle`, `advance` and `waitFor`, or while it listens. */

@@ -67,9 +67,10 @@ export function objectsApi(client: () => ApiClient): ObjectsApi {
       await client().request("DELETE", objectPath(kind, key), options);
     },
 
-    async why(given, key) {
+    async why(given, key, options = {}) {
       const kind = kindOf(given);
       const query = new URLSearchParams({ type: kind.resource, ...addressOf(kind, key) });
+      if (options.field !== undefined) query.set("field", options.field);
       const reply = await client().request<WhyReply>("GET", `${whyPath}?${query}`);
       return (await import("../history/words.ts")).whyText(reply);
     },
