@@ -1,4 +1,4 @@
-// Statements that change the database outside the log: a restore, and a jump of the revisions.
+// Statements that change the database outside the log: a restore, a jump of the revisions, and a rewind.
 import { sql } from "drizzle-orm";
 import { objectStatements } from "./commit-statements.ts";
 import { type Query, type Statement, single } from "./driver.ts";
@@ -7,7 +7,7 @@ import { enforceGuards } from "./guards.ts";
 import { indexStatements } from "./index-statements.ts";
 import { saveCursors } from "./progress.ts";
 import { closeWindow, forgetLedger, pruneThrough } from "./pruning.ts";
-import type { NextRow } from "./rows.ts";
+import { type Current, decodeEntries, type NextRow } from "./rows.ts";
 import { changes, cursors, guards, objects, tallies, terms, timers } from "./schema.ts";
 import { intParam, param, template } from "./statement.ts";
 
@@ -52,15 +52,38 @@ export interface RestoredRow {
   after: NextRow;
 }
 
-/** Adds objects that are absent, at the revisions that they had. The log stands still at `seen` meanwhile. */
-export function loadStatements(rows: RestoredRow[], seen: number): Statement[] {
+/** Adds objects that are absent, at the revisions that they had. `seen` is the head of the log. */
+export function putBackStatements(rows: RestoredRow[], seen: number): Statement[] {
   return [
     requireHead({ head: seen }),
-    ...whileRestoring(),
     ...enforceGuards(rows.map(({ key }) => ({ key, revision: 0 }))),
     ...objectStatements(rows, (at) => seen - (rows[at] as RestoredRow).revision),
     ...indexStatements(rows.map(({ key, after }) => ({ key, after: after.entries }))),
   ];
+}
+
+export function loadStatements(rows: RestoredRow[], seen: number): Statement[] {
+  return [...whileRestoring(), ...putBackStatements(rows, seen)];
+}
+
+export function takeOutStatements(rows: Current[]): Statement[] {
+  const gone = rows.map(({ stored, entries }) => ({ key: stored.key, before: decodeEntries(entries) }));
+  return [...objectStatements(gone.map(({ key }) => ({ key }))), ...indexStatements(gone)];
+}
+
+const deleteAfter = template(sql`delete from ${changes} where revision > ${intParam("revision")}`);
+
+export function dropChangesAfter(revision: number): Statement {
+  return deleteAfter({ revision });
+}
+
+const emptyTimers = template(sql`delete from ${timers}`);
+const relistFromHead = template(sql`update ${cursors} set version = version + 1, revision = ${head}, progress = ''
+  where name not like '@%'`);
+
+/** Has each reconciler forget what it has read and planned, and list its keys. */
+export function restartStatements(): Statement[] {
+  return [emptyTimers(), relistFromHead()];
 }
 
 const deleteCursor = template(sql`delete from ${cursors} where name = ${param("name")}`);

@@ -1,6 +1,7 @@
 // Copies one Durable Object's database into another's, in pieces. Nothing may write to the first meanwhile.
 import type { Row, SqlValue } from "./driver.ts";
 import { databaseFormat, formatMismatch } from "./format.ts";
+import { boundsQuery } from "./log-queries.ts";
 import { type ObjectStorage, rowsOf } from "./object-driver.ts";
 
 export interface Piece {
@@ -14,13 +15,13 @@ const pieceLimits = { rows: 10_000, bytes: 2_000_000 };
 
 const quoted = (name: unknown): string => `"${String(name).replaceAll('"', '""')}"`;
 
-function* piecesOfTable(storage: ObjectStorage, table: string): Generator<Piece> {
+function* piecesOfTable(storage: ObjectStorage, table: string, start: Row): Generator<Piece> {
   const select = (sql: string, ...params: SqlValue[]): Row[] => rowsOf(storage, { sql, params });
   const columns = select("select name, pk from pragma_table_info(?) order by pk", table);
   const primary = columns.filter(([, place]) => place).map(([name]) => quoted(name));
   const key = primary.length > 0 ? primary : ["rowid"];
   const bytes = columns.map(([name]) => `coalesce(octet_length(${quoted(name)}), 0)`).join(" + ");
-  for (let after: Row = []; ; ) {
+  for (let after = start; ; ) {
     const where = after.length > 0 ? `where (${key}) > (${key.map(() => "?")})` : "";
     const rest = `from ${quoted(table)} ${where} order by ${key} limit ?`;
     // A cursor cannot be closed early, so the sizes are read first.
@@ -33,10 +34,15 @@ function* piecesOfTable(storage: ObjectStorage, table: string): Generator<Piece>
   }
 }
 
+/** All but the story. */
 export function* piecesOf(storage: ObjectStorage): Generator<Piece> {
   // The platform's own tables begin with an underscore.
   const sql = "select name from sqlite_schema where type = 'table' and name not glob '_*' and name not glob 'sqlite_*'";
-  for (const [table] of rowsOf(storage, { sql, params: [] })) yield* piecesOfTable(storage, table as string);
+  const { statements, decode } = boundsQuery();
+  const { floor } = decode(statements.map((statement) => rowsOf(storage, statement)));
+  for (const [table] of rowsOf(storage, { sql, params: [] })) {
+    yield* piecesOfTable(storage, table as string, table === "changes" ? [floor] : []);
+  }
 }
 
 export function insertPiece(storage: ObjectStorage, { format, table, rows }: Piece): void {

@@ -80,3 +80,16 @@ const selectRevisionAt = template(sql`with recursive span (low, high) as (
 export function revisionAtQuery(atMs: number): Query<number> {
   return single(selectRevisionAt({ atMs }), ([row]) => row?.[0] as number);
 }
+
+const selectCommitEnd = template(sql`select coalesce((select n.revision - 1 from ${changes} n
+      where n.revision > c.revision and n.commit_id <> c.commit_id order by n.revision limit 1),
+    (select max(revision) from ${changes})) as last, c.at_ms
+  from ${changes} c where c.revision = ${intParam("revision")}`);
+
+/** The last revision of the commit that a change belongs to, and its time. */
+export function commitEndQuery(revision: number): Query<{ revision: number; atMs: number } | undefined> {
+  return single(
+    selectCommitEnd({ revision }),
+    ([row]) => row && { revision: row[0] as number, atMs: row[1] as number },
+  );
+}

@@ -49,8 +49,8 @@ export function withoutToken({ data: { token: _, ...data } = {}, immutable: __, 
   return { ...secret, data };
 }
 
-/** Encrypts the Secrets anew, deletes the Tokens, and empties the token Secrets, which their reconciler fills again. */
-export async function dropCredentials(
+/** Encrypts the Secrets anew, those in the log too. */
+export async function takeOverSecrets(
   services: Services,
   keyring: Keyring,
   parentKey: string,
@@ -67,6 +67,10 @@ export async function dropCredentials(
     } while (after);
   }
   keyring.replace(own);
+}
+
+/** Deletes the Tokens, and empties the token Secrets, which their reconciler fills again. */
+export async function dropCredentials(services: Services, pause: Pause): Promise<void> {
   await rewrite(services, Token, undefined, () => undefined, pause);
   await rewrite(services, Secret, [fieldTerm("type", accountTokenType)], withoutToken, pause);
 }

@@ -394,6 +394,35 @@ test("due times that cannot be read leave no rejection behind", async () => {
   expect(earliest).toHaveBeenCalled();
 });
 
+test("a fork from the past has the objects and the time of then, and none of that day's tokens", async () => {
+  const { root, make, settled } = await setUp();
+  const base = await make("base", { clock: "Virtual" });
+  const token = await tokenFor(base, "ann");
+  const { metadata } = await base.create(secret("password", { value: btoa("old") }));
+  const then = await base.control("settle");
+  await base.control("advance", { duration: "10m" });
+  await base.patch("Secret", "password", { data: { value: btoa("new") } });
+  await base.remove("Token", "");
+  for (const [name, past] of Object.entries({ a: { revision: metadata.resourceVersion }, b: { time: then.now } })) {
+    const fork = await make(name, { from: { name: "base", ...past } });
+    expect([atob((await fork.get("Secret", "password")).data.value), await fork.control("settle")]).toEqual([
+      "old",
+      then,
+    ]);
+    expect([await fork.list("Token"), (await fork.as(token).request("GET", "/api")).status]).toEqual([[], 401]);
+  }
+
+  await root.create(guestCluster("early", { from: { name: "base", time: "2001-01-01T00:00:00Z" } }));
+  await eventually(async () => readiness(await settled("early"))).toMatch(/OutsideWindow/);
+  const copyTo = vi.spyOn(AwakeGuest.prototype, "copyTo");
+  onTestFinished(() => copyTo.mockRestore());
+  await root.advance(60_000);
+  expect(copyTo).not.toHaveBeenCalled();
+  for (const from of [{ revision: "latest" }, { revision: 5, time: then.now }]) {
+    expect((await root.tryCreate(guestCluster("wrong", { from: { name: "base", ...from } }))).status).toBe(422);
+  }
+});
+
 test("a fork reads the Secrets of a parent whose key was rotated while the fork waited", async () => {
   const { root, make } = await setUp();
   const base = await make("base");

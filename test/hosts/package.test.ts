@@ -400,6 +400,28 @@ test.each([
   await expect(createCluster(options)).rejects.toThrow(message);
 });
 
+test("a fork goes back to just before a fault, by revision or by time", async () => {
+  const parent = await opened({ nodes: 1 });
+  await parent.apply(workload("Deployment", "web", { replicas: 2 }));
+  await parent.advance("1m");
+  const { metadata } = await parent.patch("Deployment", "web", { metadata: { labels: { state: "good" } } });
+  await parent.advance("1m");
+  await parent.delete("Node", "sim-1");
+  await parent.settle();
+  for (const past of [{ revision: metadata.resourceVersion }, { time: "2025-01-01T00:01:30Z" }]) {
+    const fork = closedAtEnd(await parent.fork(past));
+    await fork.settle();
+    expect((await fork.get("Deployment", "web")).status.readyReplicas).toBe(2);
+    expect(await fork.why("Deployment", "web", { field: "metadata.labels.state" })).toContain(
+      "at 2025-01-01T00:01:00Z",
+    );
+  }
+  await expect(parent.fork({ time: new Date(0) })).rejects.toThrow(
+    "is outside the watch window, which reaches from 2025",
+  );
+  await expect(parent.fork({ at: 5 })).rejects.toThrow("fork takes { revision }");
+});
+
 test("a pod waits for its Secret, unless that is assumed to exist, in a fork too", async () => {
   const parent = await opened({ nodes: 1, assumeExists: ["secret/made"] });
   const cluster = closedAtEnd(await parent.fork());

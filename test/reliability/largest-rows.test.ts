@@ -127,7 +127,7 @@ async function exercise(driver, shape) {
       db.committedQuery(codec, "commit", key, 3),
       db.changesAtQuery(codec, [3, 4]),
     ],
-    ...[db.revisionAtQuery(1), db.creationQuery(key, 0, 10)],
+    ...[db.revisionAtQuery(1), db.commitEndQuery(3), db.creationQuery(key, 0, 10)],
     ...["before", "after"].flatMap((way) => [db.outlinesQuery(way, 3, 10), db.keyOutlinesQuery(key, way, 3, 10)]),
     ...[db.objectRowsQuery("", 10, 3_000_000), db.changeRowsQuery(0, 10, 3_000_000), db.wrongTalliesQuery(10)],
     ...[db.termRowsQuery({ term: "", key: "" }, 10), db.cursorsAheadQuery(), db.failingGuardsQuery(guards)],
@@ -178,6 +178,11 @@ async function exercise(driver, shape) {
   await store.maintain(db.loadStatements([{ key, revision: 4, after: largest(key, "a") }], 100));
   await store.maintain(db.endRestoreStatements());
   await read(db.objectQuery(codec, key));
+  await store.maintain([
+    ...db.takeOutStatements([await current(key)]),
+    db.dropChangesAfter(100),
+    ...db.restartStatements(),
+  ]);
   return digests;
 }
 

@@ -71,6 +71,12 @@ test("a fork of many pieces is one moment of a parent that keeps writing, with c
   expect(small.toSorted()).toEqual(small.map((_, at) => `small-${at}`).sort());
   expect(await fork.list("ConfigMap", { labelSelector: "small" })).toHaveLength(small.length);
   expect((await fork.as(base.token).request("GET", "/api")).status).toBe(401);
+
+  const revision = Number((await base.get("ConfigMap", "large-1")).metadata.resourceVersion);
+  await base.remove("Secret", "kept");
+  const earlier = await createGuest(root, "earlier", { from: { name: "base", revision } });
+  expect(await names(earlier, "ConfigMap")).toEqual(["kube-root-ca.crt", "large-0", "large-1"]);
+  expect((await earlier.get("Secret", "kept")).data).toEqual({ a: btoa("b") });
 });
 
 test("a held watch, the clock and faults outlast hibernation, and the watch ends with its guest", async () => {

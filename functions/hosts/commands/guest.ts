@@ -23,7 +23,7 @@ import { connect, kubeconfigPaths, type Remote, remoteHelp } from "../remote.ts"
 import { alignedLines, readArguments } from "../terminal.ts";
 
 const usage = `Usage: rowplane guest create NAME [--nodes N] [--clock real|virtual] [--delete-after-idle DURATION] [--merge]
-       rowplane guest fork PARENT NAME [the flags of create]
+       rowplane guest fork PARENT NAME [--revision N | --time TIME] [the flags of create]
        rowplane guest list [-A]
        rowplane guest kubeconfig NAME [--advertised] [--merge]
        rowplane guest delete NAME... [--ignore-not-found]
@@ -37,6 +37,8 @@ until it is gone. "kubeconfig" prints an administrator's, for the address at whi
   --clock virtual       its time moves only by "rowplane advance" (default real; a fork has its parent's)
   --delete-after-idle DURATION
                         delete it after this long without a request, such as 24h
+  --revision N          fork the parent as it was at this resourceVersion, within its watch window
+  --time TIME           the same for a time by its clock, such as 2030-01-31T09:00:00Z
   --merge               add a context for it to your kubeconfig, which "delete" takes out again
   --merge-into FILE     the same with another file; give it to "delete" too
   --context-name NAME   that context's name (default: NAMESPACE/NAME@ and a name for the root)
@@ -49,7 +51,7 @@ const flags = {
   namespace: { ...text, short: "n" },
   "all-namespaces": { ...flag, short: "A" },
   ...{ nodes: text, clock: text, "delete-after-idle": text, timeout: text, "ignore-not-found": flag },
-  ...{ merge: flag, "merge-into": text, "context-name": text, advertised: flag },
+  ...{ revision: text, time: text, merge: flag, "merge-into": text, "context-name": text, advertised: flag },
 } as const;
 
 type Values = ReturnType<typeof readArguments<typeof flags>>["values"];
@@ -129,7 +131,10 @@ async function merge(file: string, access: Merged): Promise<void> {
 async function create(root: Remote, values: Values, guest: GuestName, parent?: GuestName): Promise<void> {
   const [timeoutMs, file] = [timeoutMsOf(values), mergeTarget(values, namingOf(root, values, guest))];
   const { apiVersion, kind } = GuestCluster;
-  const spec = { ...specOf(values), from: parent && { name: parent.name } };
+  const spec = {
+    ...specOf(values),
+    from: parent && { name: parent.name, revision: values.revision, time: values.time },
+  };
   const object = { apiVersion, kind, metadata: guest, spec };
   await untilReady(root, await root.request("POST", guestsPath(guest.namespace), object), timeoutMs);
   console.log(`The guest ${nameText(guest)} is ready.`);
@@ -182,7 +187,14 @@ const merging = ["merge", "merge-into", "context-name", "advertised", "timeout"]
 const making = ["nodes", "clock", "delete-after-idle", ...merging] satisfies Verb["flags"];
 const verbs = new Map<string, Verb>([
   ["create", { names: [1, 1], flags: making, run: create }],
-  ["fork", { names: [2, 2], flags: making, run: (root, values, parent, guest) => create(root, values, guest, parent) }],
+  [
+    "fork",
+    {
+      names: [2, 2],
+      flags: [...making, "revision", "time"],
+      run: (root, values, parent, guest) => create(root, values, guest, parent),
+    },
+  ],
   ["list", { names: [0, 0], flags: ["all-namespaces"], run: list }],
   ["kubeconfig", { names: [1, 1], flags: [...merging], run: kubeconfig }],
   ["delete", { names: [1, Infinity], flags: ["merge-into", "ignore-not-found", "timeout"], run: remove }],

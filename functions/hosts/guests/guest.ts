@@ -8,8 +8,9 @@ import type { SavedFaults } from "../../api/controls/faults.ts";
 import { maintenancePath } from "../../api/maintenance.ts";
 import { resumedHeader } from "../../api/parked-watch.ts";
 import { assembleCluster, type Cluster, type ClusterOptions } from "../../cluster.ts";
-import type { GuestFailure } from "../../kinds/rowplane/guest-cluster.ts";
-import { dropCredentials, dropHistory } from "../../maintenance/fork.ts";
+import { type GuestFailure, outsideWindow, pastOf } from "../../kinds/rowplane/guest-cluster.ts";
+import { dropCredentials, dropHistory, takeOverSecrets } from "../../maintenance/fork.ts";
+import { findPast, rewind } from "../../maintenance/rewind.ts";
 import { systemClock, VirtualClock } from "../../model/clock.ts";
 import { StatusError } from "../../model/errors.ts";
 import { guestHost, guestPath } from "../../model/guests.ts";
@@ -63,6 +64,18 @@ export function flowOfGuest({ uid }: GuestId): string {
   return `guest ${uid}`;
 }
 
+/** Kubernetes writes whole seconds, so a virtual clock with a fraction would make deadlines seem a second off. */
+function wholeSeconds(ms: number): number {
+  return Math.ceil(ms / 1000) * 1000;
+}
+
+/** What a host reports when it could not make a guest's storage. */
+export function failureToMake(error: unknown): GuestFailure {
+  return error instanceof StatusError && error.reason === outsideWindow
+    ? { reason: outsideWindow, message: `in its parent, ${error.message}` }
+    : { reason: "NotMade", message: `its storage could not be made: ${messageOf(error)}` };
+}
+
 function confined(dial: Dial | undefined, callsOut: boolean): Dial {
   return async (request, destination) => {
     if (dial && (callsOut || destination.to !== "url")) return dial(request, destination);
@@ -99,8 +112,7 @@ export class Guest {
     const { root, record, settings, storage, damage, shares, ring, acceptTunnel } = parts;
     const { spec } = record.object;
     const own = settingsOf(record, spec, settings);
-    // Kubernetes writes whole seconds, so a fraction would make deadlines seem a second off.
-    const startMs = Math.ceil(Math.max(saved.nowMs ?? Date.now(), newestMs) / 1000) * 1000;
+    const startMs = wholeSeconds(Math.max(saved.nowMs ?? Date.now(), newestMs));
     this.#parts = parts;
     this.#stamp = sha256Hex(JSON.stringify([settings.release, own]));
     this.#madeFor = saved.stamp;
@@ -154,7 +166,11 @@ export class Guest {
       }
     };
     this.#controls.faults.clear();
-    if (parent) await dropCredentials(services, keyring, parent.secrets.clusterKey, pause);
+    if (parent) {
+      await takeOverSecrets(services, keyring, parent.secrets.clusterKey, pause);
+      await this.#goBack(pause);
+      await dropCredentials(services, pause);
+    }
     await this.#bootstrap();
     if (parent) await dropHistory(services, parent.name, settle, pause);
     await settle();
@@ -239,6 +255,15 @@ export class Guest {
     await this.#controls.stepper.stop();
     this.cluster.runner.stop();
     await Promise.all(this.#saving);
+  }
+
+  async #goBack(pause: () => unknown): Promise<void> {
+    const { services } = this.cluster;
+    const wanted = pastOf(this.#parts.record.object.spec);
+    if (!wanted) return;
+    const past = await findPast(services, wanted);
+    await rewind(services, past, pause);
+    if (services.clock instanceof VirtualClock) services.clock.set(wholeSeconds(past.atMs));
   }
 
   async #bootstrap(): Promise<void> {

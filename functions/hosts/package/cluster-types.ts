@@ -87,6 +87,8 @@ export interface Cluster extends ObjectsApi {
   rights(user: string): Promise<Rights>;
   /** An independent copy, with the same objects, history, timers and time. It does not listen. */
   fork(): Promise<Cluster>;
+  /** The same, as the cluster was at a revision or a time within its watch window. A virtual clock goes back too. */
+  fork(past: { revision: number | string } | { time: Date | string }): Promise<Cluster>;
   /** Ends its watches, and frees its port, files and memory. */
   close(): Promise<void>;
 }

@@ -6,6 +6,8 @@ import type { RandomChoice } from "../../api/controls/random-faults.ts";
 import { Unsettled } from "../../api/controls/stepper.ts";
 import { maintenancePath } from "../../api/maintenance.ts";
 import { assembleCluster, type Cluster as Core } from "../../cluster.ts";
+import type { PastWanted } from "../../kinds/rowplane/guest-cluster.ts";
+import { findPast, rewind } from "../../maintenance/rewind.ts";
 import type { AuditSink } from "../../model/audit-event.ts";
 import { type Clock, systemClock, VirtualClock } from "../../model/clock.ts";
 import type { Rights } from "../../model/controls.ts";
@@ -61,6 +63,14 @@ async function withDiffs(error: unknown): Promise<never> {
   if (!(error instanceof Unsettled)) throw error;
   const { revisionsText } = await import("../history/words.ts");
   throw new Error([error.message, revisionsText(error.lastChanges)].filter(Boolean).join("\nIts last changes:\n\n"));
+}
+
+function readPast(given: unknown): PastWanted {
+  const { revision, time, ...rest } = Object(given);
+  const past = time === undefined ? { revision: Number(revision) } : { atMs: new Date(time).getTime() };
+  const isSound = Number.isSafeInteger(past.revision ?? past.atMs) && (time === undefined || revision === undefined);
+  if (isSound && Object.keys(rest).length === 0) return past;
+  throw new Error("fork takes { revision } with a resourceVersion, or { time } with a Date, or nothing");
 }
 
 /** Its methods are bound, so that `cluster.fetch` can be handed to a client library. */
@@ -184,11 +194,14 @@ export class MemoryCluster implements Cluster {
     return { url, kubeconfig, kubeconfigPath };
   };
 
-  readonly fork: Cluster["fork"] = () =>
+  readonly fork: Cluster["fork"] = (given?: unknown) =>
     this.#controls.stepper.betweenPasses(async () => {
-      const startMs = this.#clock instanceof VirtualClock ? this.#clock.now() : undefined;
+      const past = given === undefined ? undefined : await findPast(this.#core.services, readPast(given));
+      const startMs = this.#clock instanceof VirtualClock ? (past?.atMs ?? this.#clock.now()) : undefined;
       const seed = this.#forkSeeds.below(2 ** 31);
-      return new MemoryCluster({ ...this.#recipe, startMs, seed }, this.#database.serialize());
+      const copy = new MemoryCluster({ ...this.#recipe, startMs, seed }, this.#database.serialize());
+      if (past) await rewind(copy.#core.services, past, () => {});
+      return copy;
     });
 
   readonly close: Cluster["close"] = () => {

@@ -12,8 +12,8 @@ import { errorsOf, type FieldPath } from "../validation/field-path.ts";
 export interface GuestSpec {
   /** How many simulated nodes it starts with. */
   nodes?: number;
-  /** The guest in the same namespace of which it is a fork. */
-  from?: { name: string };
+  /** The guest in the same namespace of which it is a fork: as it is now, or as it was at a revision or a time. */
+  from?: { name: string; revision?: number | string; time?: string };
   clock?: "Real" | "Virtual";
   deleteAfterIdle?: string;
 }
@@ -41,13 +41,26 @@ export interface GuestCluster extends KubeObject {
 export const storageFinalizer = "rowplane.dev/guest-storage";
 /** `rowplane restore` supplies the keys and the data of a guest that has it. */
 export const restoringAnnotation = "rowplane.dev/restoring";
-export const maxGuestNodes = 1000;
+/** The reason of a fork whose parent's watch window does not hold the wanted past. Trying again would not help. */
+export const outsideWindow = "OutsideWindow";
+const maxGuestNodes = 1000;
 
 const text: Schema = { type: "string" };
 const time: Schema = { type: "time" };
 
 export function kubeconfigSecretName(guest: string): string {
   return `${guest}-kubeconfig`;
+}
+
+/** A revision, or else a time. */
+export interface PastWanted {
+  revision?: number;
+  atMs?: number;
+}
+
+export function pastOf({ from }: GuestSpec): PastWanted | undefined {
+  if (from?.revision !== undefined) return { revision: Number(from.revision) };
+  return from?.time ? { atMs: Date.parse(from.time) } : undefined;
 }
 
 export const longestUseStepMs = 60_000;
@@ -69,6 +82,10 @@ export function stateOf(guest: GuestCluster): string {
 function checkSpec({ nodes = 0, from, clock, deleteAfterIdle }: GuestSpec, at: FieldPath): void {
   if (nodes < 0 || nodes > maxGuestNodes) at.invalid("nodes", nodes, `must be between 0 and ${maxGuestNodes}`);
   if (from && !from.name) at.required("from.name");
+  if (from?.revision !== undefined && !/^[1-9]\d{0,14}$/.test(String(from.revision))) {
+    at.invalid("from.revision", from.revision, "must be a resourceVersion of the parent");
+  }
+  if (from?.revision !== undefined && from.time) at.invalid("from.time", from.time, "may not be given with a revision");
   if (clock !== "Real" && clock !== "Virtual") at.invalid("clock", clock, 'must be "Real" or "Virtual"');
   if (deleteAfterIdle !== undefined && (parseDuration(deleteAfterIdle) ?? 0) < 1000) {
     at.invalid("deleteAfterIdle", deleteAfterIdle, "must be a duration of a second or more, such as 24h");
@@ -90,9 +107,15 @@ export const GuestCluster: Kind<GuestCluster, { isMade: boolean; useStepMs: numb
     apiVersion: text,
     kind: text,
     metadata: structNamed("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"),
-    spec: structOf({ nodes: { type: "int32" }, from: structOf({ name: text }), clock: text, deleteAfterIdle: text }, [
-      "from",
-    ]),
+    spec: structOf(
+      {
+        nodes: { type: "int32" },
+        from: structOf({ name: text, revision: { type: "intOrString" }, time }),
+        clock: text,
+        deleteAfterIdle: text,
+      },
+      ["from"],
+    ),
     status: structOf(
       {
         server: text,

@@ -4,6 +4,7 @@ import {
   type GuestFailure,
   kubeconfigSecretName,
   longestUseStepMs,
+  outsideWindow,
   restoringAnnotation,
   storageFinalizer,
   useStepMs,
@@ -85,6 +86,8 @@ async function start(
   record: GuestRecord,
   onOutsideCall: OnOutsideCall,
 ): Promise<GuestFailure | undefined> {
+  const { failure } = record.object.status ?? {};
+  if (failure?.reason === outsideWindow) return failure;
   const from = restoreOf(record.object) ? undefined : record.object.spec.from?.name;
   const named = from ? await read.summary(GuestCluster, ref(record.namespace, from)) : undefined;
   if (from && (!named || isDeleting(named))) {

@@ -1,4 +1,4 @@
-import { copyWithoutHistory } from "../../../../db/sqlite-copy.ts";
+import { copyDatabase } from "../../../../db/sqlite-copy.ts";
 import { systemClock } from "../../../model/clock.ts";
 import type { GuestRecord } from "../../../reconcilers/guests/records.ts";
 import type { PassOptions, PassResult } from "../../../runner/runner.ts";
@@ -83,13 +83,13 @@ export class AwakeGuest {
   }
 
   /** For a fork, one at a time. The guest serves reads meanwhile, and its writes wait. */
-  async copyTo(path: string, pause: () => unknown): Promise<void> {
+  async copyTo(path: string, keepsWindow: boolean, pause: () => unknown): Promise<void> {
     this.isBeingCopied = true;
     this.#guest.condition.noteUse();
     try {
       // The fork's reconcilers can then go on from here, and need not look at every object.
       await this.#guest.pass({ savesCursors: true });
-      const copied = Promise.all(this.#writing).then(() => copyWithoutHistory(this.file.database, path, pause));
+      const copied = Promise.all(this.#writing).then(() => copyDatabase(this.file.database, path, keepsWindow, pause));
       this.#copying = copied
         .catch(() => {})
         .then(() => {

@@ -1,6 +1,6 @@
 import { clearInterval, setInterval } from "node:timers";
 import type { Connection } from "../../../api/call.ts";
-import type { GuestReport } from "../../../kinds/rowplane/guest-cluster.ts";
+import { type GuestReport, pastOf } from "../../../kinds/rowplane/guest-cluster.ts";
 import { systemClock, timestamp } from "../../../model/clock.ts";
 import { guestIn } from "../../../model/guests.ts";
 import { messageOf } from "../../../model/logger.ts";
@@ -9,7 +9,7 @@ import { type GuestId, type GuestRecord, readGuest, reportOn } from "../../../re
 import { Reader } from "../../../registry/reader.ts";
 import type { Services } from "../../../registry/services.ts";
 import type { Shares, TakeTurn } from "../../../registry/shares.ts";
-import { flowOfGuest, Guest } from "../../guests/guest.ts";
+import { failureToMake, flowOfGuest, Guest } from "../../guests/guest.ts";
 import { holdingWatches } from "../../guests/held-watch.ts";
 import { noSuchGuest, serveGuest } from "../../guests/routing.ts";
 import { type GuestSettings, guestAccess } from "../../guests/settings.ts";
@@ -128,7 +128,7 @@ export class GuestPool implements GuestHost {
     let original = parent;
     const copyOf = (from: GuestRecord) => (path: string) =>
       this.#using(from, async (source) => {
-        await source.copyTo(path, pause);
+        await source.copyTo(path, pastOf(record.object.spec) !== undefined, pause);
         // Its key may have been rotated while the fork waited for its turn.
         original = { ...from, secrets: { ...from.secrets, clusterKey: source.guest.cluster.keyring.text } };
       });
@@ -142,7 +142,7 @@ export class GuestPool implements GuestHost {
       if (!this.#files.has(record.uid)) await this.#files.make(record.uid, parent && copyOf(parent), fill);
       report.madeTime = timestamp(root.clock.now());
     } catch (error) {
-      report.failure = { reason: "NotMade", message: `its storage could not be made: ${messageOf(error)}` };
+      report.failure = failureToMake(error);
     }
     await reportOn(root, record, report);
   }

@@ -10,7 +10,7 @@ import { isDeleting } from "../../../model/object.ts";
 import { type GuestId, type GuestRecord, parseId, readGuest, reportOn } from "../../../reconcilers/guests/records.ts";
 import { Reader } from "../../../registry/reader.ts";
 import { mostBytesOf } from "../../guests/condition.ts";
-import { Guest, type GuestParts } from "../../guests/guest.ts";
+import { failureToMake, Guest, type GuestParts } from "../../guests/guest.ts";
 import { noSuchGuest, refusalFor } from "../../guests/routing.ts";
 import { setAlarm } from "../alarm.ts";
 import type { Root } from "../assemble.ts";
@@ -164,7 +164,7 @@ export class GuestObject {
         if (!this.#madeId()) await this.#fill(id, parts, parent);
         Object.assign(report, { madeTime: timestamp(Date.now()), sizeBytes: parts.storage.usedBytes() });
       } catch (error) {
-        report.failure = { reason: "NotMade", message: `its storage could not be made: ${messageOf(error)}` };
+        report.failure = failureToMake(error);
         await this.#state.storage.deleteAll();
       }
       await reportOn(parts.root, id, report);
