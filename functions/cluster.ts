@@ -16,6 +16,7 @@ import { type ControlOptions, type Controls, controlRoutes, createControls } fro
 import { Failures } from "./api/controls/failures.ts";
 import { healthRoutes } from "./api/health.ts";
 import { maintenanceRoutes } from "./api/maintenance.ts";
+import { statusRoutes } from "./api/status.ts";
 import { type AcceptTunnel, tunnelRoutes } from "./api/tunnel.ts";
 import { addons } from "./features/addons/addons.ts";
 import { aggregation } from "./features/aggregation.ts";
@@ -256,6 +257,7 @@ export function assembleCluster(options: ClusterOptions): Cluster {
       ...all((feature) => feature.routes),
       tunnelRoutes(gate, options.acceptTunnel),
       maintenance,
+      statusRoutes({ runner, traffic, builtIn, assumed: context.settings.assumeExists ?? [] }),
       controlRoutes(services, actions, controls),
     ],
     auditSink: sinks.length > 0 ? (event) => void sinks.map((sink) => sink(event)) : undefined,

@@ -11,6 +11,7 @@ const commands = new Map<string, Command>([
   ["run", { summary: "Run a command against a throw-away cluster", load: () => import("./commands/run.ts") }],
   ["guest", { summary: "Create, fork, list and delete guest clusters", load: () => import("./commands/guest.ts") }],
   ["envtest", { summary: "Print a folder for KUBEBUILDER_ASSETS", load: () => import("./commands/envtest.ts") }],
+  ["status", { summary: "Sum up health, stuck objects and loops", load: () => import("./commands/status.ts") }],
   ["why", { summary: "Say what holds an object up, and what led to it", load: () => import("./commands/why.ts") }],
   ["history", { summary: "Print the changes of an object or a cluster", load: () => import("./commands/history.ts") }],
   ["join", { summary: "Print a node's command and kubeconfig", load: () => import("./commands/join.ts") }],

@@ -65,10 +65,31 @@ export interface FieldAnswer {
   managers: string[];
 }
 
+/** One link on the way from an object down to what holds it up. */
+export interface Finding {
+  object: ObjectName;
+  /** It follows the object's kind and name, as in `has 1 of 3 pods available`. */
+  problem: string;
+  /** The change behind it, such as the one that added a finalizer. */
+  since?: Step;
+}
+
+/** Why an object is not as it should be. */
+export interface Diagnosis {
+  /** For programs, such as `Unschedulable`. It describes the last finding. */
+  reason: string;
+  /** From the object that was asked about down to the cause. `hidden` stands for what the user may not read. */
+  findings: (Finding | Hidden)[];
+  /** What to do about it. */
+  next: string;
+}
+
 export interface WhyReply {
   object: ObjectName;
   /** The time of the oldest change that the cluster has kept. */
   keptSince: string;
+  /** Absent if the object is gone or as it should be, or if a field was asked about. */
+  diagnosis?: Diagnosis;
   chains: Chain[];
   /** If a field was asked about. */
   field?: FieldAnswer;

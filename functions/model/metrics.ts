@@ -42,3 +42,9 @@ export class Durations {
     return [...buckets, { suffix: "_sum", value: this.#sum }, { suffix: "_count", value: buckets.at(-1)?.value ?? 0 }];
   }
 }
+
+/** Reads back the samples of one metric that has at most one label, by that label's value. */
+export function metricValues(text: string, name: string): Map<string, number> {
+  const lines = text.matchAll(new RegExp(`^${name}(?:\\{\\w+="(.*)"\\})? (\\S+)$`, "gm"));
+  return new Map([...lines].map(([, label = "", value]) => [label, Number(value)]));
+}

@@ -1,49 +1,61 @@
-import type { ObjectName, Step, Writer } from "./history-replies.ts";
+import type { Diagnosis, ObjectName, Writer } from "./history-replies.ts";
+
+export type { Diagnosis, Finding } from "./history-replies.ts";
 
 /** What the API answers about the present. docs/debugging.md describes it to other clients. */
 
-/** Takes `namespace`. */
+/** Takes `namespace`. Without one, it covers all that the user may get. */
 export const statusPath = "/rowplane/v1/status";
-
-/** One link on the way from an object down to what holds it up. */
-export interface Finding {
-  object: ObjectName;
-  /** It follows the object's kind and name, as in `has 1 of 3 pods available`. */
-  problem: string;
-  /** The change behind it, such as the one that added a finalizer. */
-  since?: Step;
-}
-
-/** Why an object is not as it should be. */
-export interface Diagnosis {
-  /** For programs, such as `Unschedulable`. It describes the last finding. */
-  reason: string;
-  /** From the object that was asked about down to the cause. `hidden` stands for what the user may not read. */
-  findings: (Finding | { hidden: true })[];
-  /** What to do about it. */
-  next: string;
-}
 
 export interface Stuck {
   /** As in a timeline's lane. */
   key: string;
   object: ObjectName;
   diagnosis: Diagnosis;
+  /** If it stands for others of the same owner too: how many they are in all. */
+  count?: number;
 }
 
 /** An object that is rewritten without end. */
 export interface Loop {
   key: string;
   object: ObjectName;
-  /** In a `fight`, writers undo each other's field. */
-  type: "rewrite" | "fight";
+  /** In a `fight`, writers undo each other's field. `recreate` is an object that is deleted and made again and again. */
+  type: "rewrite" | "fight" | "recreate";
   writers: Writer[];
   fields: string[];
+  /** In a `recreate`, set if it is not the object that comes and goes, but its dependents of this kind. */
+  dependents?: string;
+  /** How many of its writes were read, and the time of the first of those. The loop may be older. */
   writes: number;
   since: string;
 }
 
+export interface KindCount {
+  kind: string;
+  count: number;
+  /** Counting stopped there. */
+  isMore?: boolean;
+}
+
+export interface LaggingReconciler {
+  name: string;
+  lagSeconds: number;
+  failingKeys: number;
+}
+
 export interface StatusReply {
+  /** By the cluster's clock. */
+  time: string;
+  namespace?: string;
+  /** As `/readyz` tells everyone. */
+  health: { isHalted: boolean; stuckReconcilers: string[] };
+  /** Only for a user who may get `/metrics`. */
+  cluster?: { databaseBytes: number; watches: number; lagging: LaggingReconciler[] };
+  /** The kinds that the user may get, most numerous first, without Events. */
+  objects: KindCount[];
   stuck: Stuck[];
   loops: Loop[];
+  /** The lists for which there was more to look at than one request may read. */
+  cutShort: ("stuck" | "loops")[];
 }

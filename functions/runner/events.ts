@@ -8,14 +8,15 @@ import type { EventWrite } from "./writes.ts";
 const longestMessage = 1024;
 const longestStem = 230;
 
+/** The names of an object's Events start with this and a dot. */
+export function eventStem(name: string): string {
+  const plain = name.slice(0, longestStem).replace(/[^a-z0-9.-]/g, "-");
+  return plain.replace(/^[.-]+|[.-]+$/g, "") || "object";
+}
+
 /** The same report about the same object always has the same name, so that a repeat finds its Event. */
 export function eventTarget({ target: { metadata }, reason, message }: EventWrite): Target {
-  const stem =
-    metadata.name
-      .slice(0, longestStem)
-      .replace(/[^a-z0-9.-]/g, "-")
-      .replace(/^[.-]+|[.-]+$/g, "") || "object";
-  const name = `${stem}.${hashText(`${metadata.uid} ${reason} ${message}`)}`;
+  const name = `${eventStem(metadata.name)}.${hashText(`${metadata.uid} ${reason} ${message}`)}`;
   return { kind: Event, namespace: metadata.namespace ?? "default", name };
 }
 

@@ -7,7 +7,8 @@ import { isDeleting, type KubeObject } from "../model/object.ts";
 import type { State, Tone } from "../model/timeline-replies.ts";
 import type { DaemonSet, Deployment } from "../schema/generated/apps-v1.ts";
 import type { CronJob, Job } from "../schema/generated/batch-v1.ts";
-import type { Node } from "../schema/generated/core-v1.ts";
+import type { Endpoints, Node } from "../schema/generated/core-v1.ts";
+import { reportedFault, staleGeneration } from "./diagnosis/conditions.ts";
 
 export interface StateFacts {
   state?: State;
@@ -63,6 +64,8 @@ function jobState({ spec, status }: Job): State {
 
 function nodeState({ spec, status }: Node): State {
   if (!isTrue(status, "Ready")) return "bad:NotReady";
+  const pressure = status.conditions?.find((each) => each.status === "True" && each.type.endsWith("Pressure"));
+  if (pressure) return state("bad", pressure.type);
   return spec.unschedulable ? "busy:Cordoned" : "good:Ready";
 }
 
@@ -74,10 +77,14 @@ const phaseTones: [RegExp, Tone][] = [
 const readiness = ["Ready", "Available", "Established"];
 
 /** By the conventions that most kinds follow. A custom resource's status may have any shape. */
-function conventionalState({ status }: KubeObject): State | undefined {
+function conventionalState(object: KubeObject): State | undefined {
+  const { status } = object;
   if (!isRecord(status)) return undefined;
+  if (staleGeneration(object) !== undefined) return "busy:Not observed";
   const conditions = Array.isArray(status.conditions) ? status.conditions.filter(isRecord) : [];
   const ready = conditions.find(({ type }) => readiness.includes(type as string));
+  const fault = ready && ready.status !== "True" ? undefined : reportedFault(object);
+  if (fault) return state("bad", fault.reason);
   if (ready?.status === "True") return state("good", ready.type as string);
   if (ready) {
     const words = (typeof ready.reason === "string" && ready.reason) || `Not ${(ready.type as string).toLowerCase()}`;
@@ -91,6 +98,10 @@ function conventionalState({ status }: KubeObject): State | undefined {
 const byKind = new Map<string, (object: never) => State | undefined>([
   ["v1 Pod", podState],
   ["v1 Node", nodeState],
+  [
+    "v1 Endpoints",
+    ({ subsets }: Endpoints) => (subsets?.some(({ addresses }) => addresses) ? undefined : "busy:Empty"),
+  ],
   ["v1 ReplicationController", replicasState],
   ["apps/v1 Deployment", replicasState],
   ["apps/v1 ReplicaSet", replicasState],

@@ -8,7 +8,7 @@ import type { KubeObject } from "../model/object.ts";
 import type { Change } from "../model/stored.ts";
 import { beginsDeletion } from "./changes.ts";
 
-function withoutBookkeeping(object: KubeObject): KubeObject {
+export function withoutBookkeeping(object: KubeObject): KubeObject {
   const { managedFields, resourceVersion, ...metadata } = object.metadata;
   return { ...object, metadata } as KubeObject;
 }

@@ -117,6 +117,7 @@ async function exercise(driver, shape) {
     await read(db.pageQuery(codec, filter, 3_000_000), db.smallPageQuery(codec, filter));
   }
   const common = [labelTerm("a", "1")];
+  const recent = { sinceMs: 0, span: 10, prefixes: ["roles.rbac.authorization.k8s.io/"], followers: [] };
   await read(
     ...[db.objectsAtQuery(codec, keys), db.summariesAtQuery(keys), db.sizesQuery(keys), db.objectCountQuery()],
     ...[db.holdersQuery([term, ...common]), db.heldQuery([term]), db.scanQuery("label:a", 10)],
@@ -137,6 +138,8 @@ async function exercise(driver, shape) {
     ...[db.termsUnderQuery([term.slice(0, 3)]), db.firstTermsQuery("label:"), db.holderSizesQuery([term, ...common])],
     ...[db.sharedTermsQuery([term], common[0]), db.tallyFieldsQuery(["wide", "count"], ["all"])],
     db.holdersWithFactQuery([term, ...common], "target"),
+    ...[db.countsQuery([everyKey], 10), db.suspectsQuery(everyKey, 10, 10)],
+    ...[db.hotKeysQuery(recent, 0, 10), db.shortLivesQuery(recent, 10, 10)],
   );
 
   for (const table of db.bodyTables) {

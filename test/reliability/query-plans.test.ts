@@ -47,11 +47,12 @@ onBothEngines((engine) => {
   test("no statement of a rollout and its deletion scans a table that grows", async () => {
     const given = await engine();
     const { seen, driver } = recording(given.driver);
-    const { create, remove, settle, advance } = await testCluster({ ...given, driver, settings: { nodes: 2 } });
+    const { create, remove, settle, advance, ok } = await testCluster({ ...given, driver, settings: { nodes: 2 } });
     await create(workload("Deployment", "web", { replicas: 3 }));
     await create(workload("DaemonSet", "agent"));
     await settle();
     await remove("Node", "sim-1");
+    await ok("GET", "/rowplane/v1/status");
     await remove("Deployment", "web", { propagationPolicy: "Foreground" });
     await advance(3 * 3_600_000);
     expect(seen.size).toBeGreaterThan(25);

@@ -42,12 +42,14 @@ export interface Grants {
   isPartial?: boolean;
 }
 
+/** The terms of the bindings in a namespace, or in the cluster for "", that name a user or one of its groups. */
+export function subjectTermsOf({ username, groups }: User, scope: string): string[] {
+  return [subjectTerm(scope, "User", username), ...groups.map((group) => subjectTerm(scope, "Group", group))];
+}
+
 /** The cluster's bindings and those of a namespace, with their roles: one indexed statement. */
-export async function grantsOf(read: Reader, { username, groups }: User, namespace: string): Promise<Grants> {
-  const termsIn = (scope: string): string[] => [
-    subjectTerm(scope, "User", username),
-    ...groups.map((group) => subjectTerm(scope, "Group", group)),
-  ];
+export async function grantsOf(read: Reader, user: User, namespace: string): Promise<Grants> {
+  const termsIn = (scope: string): string[] => subjectTermsOf(user, scope);
   const follow = (terms: string[], maxBytes: number): Promise<Grant[] | undefined> =>
     read.query(`grants ${JSON.stringify(terms)}`, () => referencesQuery(plainBodies, terms, "role", maxBytes));
   const all = namespace && (await follow([...termsIn(""), ...termsIn(namespace)], maxGrantBytes));

@@ -9,9 +9,9 @@ import { change, history } from "./revisions.ts";
 import { present, timeline } from "./timeline.ts";
 import { why } from "./why.ts";
 
-export function historyRoutes(keyring: Keyring): Hono<ApiEnv> {
+export function historyRoutes(keyring: Keyring, assumed: string[]): Hono<ApiEnv> {
   return new Hono<ApiEnv>()
-    .get(whyPath, async (c) => json(await why(await readQuestion(c))))
+    .get(whyPath, async (c) => json(await why(await readQuestion(c), assumed)))
     .get(historyPath, async (c) => json(await history(await readQuestion(c))))
     .get(changePath, async (c) => json(await change(await readQuestion(c))))
     .get(timelinePath, async (c) => json(await timeline(await readQuestion(c))))

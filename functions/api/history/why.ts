@@ -4,6 +4,7 @@ import type { KubeObject } from "../../model/object.ts";
 import type { Change } from "../../model/stored.ts";
 import { endOf } from "../../story/causes.ts";
 import { chainTo, turningPoints } from "../../story/chains.ts";
+import { diagnosisOf } from "../../story/diagnosis/sources.ts";
 import { changesField, describeField, fieldValues, lastChangeOfField, parseFieldPath } from "../../story/field.ts";
 import { leftNoTrace, type Named, namedIn, type Question } from "./question.ts";
 
@@ -26,7 +27,7 @@ async function aboutField(
   return { field: { ...field, was: change && fieldValues(change, words)[0] }, chains: [chain] };
 }
 
-export async function why(question: Question): Promise<WhyReply> {
+export async function why(question: Question, assumed: string[]): Promise<WhyReply> {
   const { trail, read, sight, query, head, keptSince } = question;
   const named = await namedIn(question);
   const [[newest], current] = await Promise.all([trail.page(named.key, head + 1, 1), read.summaryAt(named.key)]);
@@ -36,10 +37,11 @@ export async function why(question: Question): Promise<WhyReply> {
   const path = query.get("field");
   if (path !== null) return { ...heading, ...(await aboutField(question, named, last, path)) };
 
+  const diagnosis = await diagnosisOf({ ...question, assumed }, named.key, named.object.kind);
   const chains: Chain[] = [];
   // The latest chain is the likeliest to be wanted, so it has the first claim on the trail's budget.
   for (const [explains, start] of (await turningPoints(trail, last)).reverse()) {
     chains.unshift(await chainTo(question, sight.maySee, explains, start));
   }
-  return { ...heading, chains };
+  return { ...heading, diagnosis, chains };
 }

@@ -3,28 +3,15 @@ import type {
   ChainStep,
   FieldAnswer,
   Hidden,
-  ObjectName,
   Revision,
   Step,
   WhyReply,
 } from "../../model/history-replies.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { diffLines } from "../../model/object-diff.ts";
-import { reconcilerPrefix } from "../../model/users.ts";
 import { alignedLines, printable } from "../terminal.ts";
-
-/** The namespace is left out if it is the one that was asked about. */
-function objectText({ kind, namespace, name }: ObjectName, home: string | undefined): string {
-  return `${kind} ${namespace && namespace !== home ? `${namespace}/` : ""}${name}`;
-}
-
-function actorText({ actor }: Step): string {
-  return actor.startsWith(reconcilerPrefix) ? `[${actor.slice(reconcilerPrefix.length)}]` : actor;
-}
-
-function deedText({ action, object, detail, manager }: Step, home: string | undefined): string {
-  return [action, objectText(object, home), detail, manager && `via ${manager}`].filter(Boolean).join(" ");
-}
+import { diagnosisText } from "./diagnosis-words.ts";
+import { actorText, deedText, objectText } from "./step-words.ts";
 
 export function endOfHistory(keptSince: string): string {
   return `What came before is past the end of the kept history, which starts at ${keptSince}.`;
@@ -75,17 +62,19 @@ function fieldHeading({ path, value, was, managers }: FieldAnswer, name: string,
   return `${heading}. It was ${valueText(was)} until ${writer} ${value === undefined ? "removed" : "set"} it at ${last.time}:`;
 }
 
-export function whyText({ object, keptSince, chains, field }: WhyReply): string {
+export function whyText({ object, keptSince, chains, field, diagnosis }: WhyReply): string {
   const home = object.namespace;
   const name = objectText(object, home);
+  // An object that is gone has no diagnosis, and one that is terminating always has.
+  const asked = diagnosis ? { ...questions, deletion: "is being deleted" } : questions;
   const paragraphs = chains.map((chain) => {
     const { explains, steps } = chain;
     const heading =
-      explains === "field" ? fieldHeading(field as FieldAnswer, name, chain) : `Why ${name} ${questions[explains]}:`;
+      explains === "field" ? fieldHeading(field as FieldAnswer, name, chain) : `Why ${name} ${asked[explains]}:`;
     const lines = [...originNote(chain, keptSince), ...alignedLines(steps.flatMap((step) => rowsOf(step, home)))];
     return [printable(heading), ...lines].join("\n  ");
   });
-  return paragraphs.join("\n\n");
+  return [...(diagnosis ? [diagnosisText(diagnosis, home)] : []), ...paragraphs].join("\n\n");
 }
 
 /** Each with its diff, in the order given. Objects in the namespace `home` are named without it. */
