@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { clientFor, clusterBinding } from "../support/access.ts";
 import { testCluster } from "../support/cluster.ts";
 import { onBothEngines } from "../support/engines.ts";
 import { configMap, workload } from "../support/manifests.ts";
@@ -47,12 +48,11 @@ onBothEngines((engine) => {
   test("no statement of a rollout and its deletion scans a table that grows", async () => {
     const given = await engine();
     const { seen, driver } = recording(given.driver);
-    const { create, remove, settle, advance, ok } = await testCluster({ ...given, driver, settings: { nodes: 2 } });
+    const { create, remove, settle, advance } = await testCluster({ ...given, driver, settings: { nodes: 2 } });
     await create(workload("Deployment", "web", { replicas: 3 }));
     await create(workload("DaemonSet", "agent"));
     await settle();
     await remove("Node", "sim-1");
-    await ok("GET", "/rowplane/v1/status");
     await remove("Deployment", "web", { propagationPolicy: "Foreground" });
     await advance(3 * 3_600_000);
     expect(seen.size).toBeGreaterThan(25);
@@ -64,5 +64,23 @@ onBothEngines((engine) => {
       if (found.length > 0) scans.push([statement.sql, found]);
     }
     expect(scans).toEqual([]);
+  });
+
+  test("no statement of status scans the objects, the index or the log", async () => {
+    const given = await engine();
+    const { seen, driver } = recording(given.driver);
+    const cluster = await testCluster({ ...given, driver });
+    await cluster.create(workload("Deployment", "web"));
+    await cluster.create(clusterBinding("viewer", "ClusterRole/view", ["User/viewer"]));
+    await cluster.settle();
+    const viewer = await clientFor(cluster, "viewer");
+    seen.clear();
+    await viewer.get("Deployment", "web");
+    const ofEveryRequest = [...seen.keys()];
+    expect((await viewer.ok("GET", "/rowplane/v1/status")).stuck).toHaveLength(1);
+    const own = [...seen.values()].filter(({ sql }) => !ofEveryRequest.includes(sql));
+    const accesses = await Promise.all(own.map((statement) => tableAccesses(given.driver, statement)));
+    // It asks for stuck reconcilers as `/readyz?verbose` does.
+    expect(accesses.flat().filter((line) => line.startsWith("SCAN"))).toEqual(["SCAN timers"]);
   });
 });
