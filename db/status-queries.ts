@@ -128,6 +128,8 @@ function strokeFrom([revision, atMs, actor, manager]: Row): Stroke {
 /** Those that lasted at most `longestMs`, and were not only followers' work. The last to end come first. */
 export function shortLivesQuery(recent: Recent, longestMs: number, limit: number): Query<Life[]> {
   return single(selectLives({ ...recentParams(recent), longestMs, limit }), (rows) =>
-    rows.map(([key, owner, ...rest]) => ({ key, owner, made: strokeFrom(rest), ended: strokeFrom(rest.slice(4)) }) as Life),
+    rows.map(
+      ([key, owner, ...rest]) => ({ key, owner, made: strokeFrom(rest), ended: strokeFrom(rest.slice(4)) }) as Life,
+    ),
   );
 }

@@ -11,6 +11,13 @@ export function history({ keyring, settings }: FeatureContext): Feature {
   return {
     indexes: [stateIndex],
     routes: [historyRoutes(keyring, settings.assumeExists ?? [])],
-    systemObjects: publicPaths("rowplane:history", [historyPath, whyPath, changePath, timelinePath, presentPath, statusPath]),
+    systemObjects: publicPaths("rowplane:history", [
+      historyPath,
+      whyPath,
+      changePath,
+      timelinePath,
+      presentPath,
+      statusPath,
+    ]),
   };
 }

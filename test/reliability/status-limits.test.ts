@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { whyText } from "../../functions/hosts/history/words.ts";
 import { statusText } from "../../functions/hosts/history/status-words.ts";
+import { whyText } from "../../functions/hosts/history/words.ts";
 import { memoryDriver } from "../support/cluster.ts";
 import { anything, customClient, definition, version } from "../support/definitions.ts";
 import { askStatus, askWhy, clusterWith, outline, service, stuckLines } from "../support/diagnosis.ts";
@@ -30,7 +30,10 @@ async function metered(objects) {
 }
 
 test("why and status load no more for 2,000 stuck pods than for 200", async () => {
-  const cluster = await metered([workload("Deployment", "web", { replicas: 200 }, nowhere), service("web", { app: "web" })]);
+  const cluster = await metered([
+    workload("Deployment", "web", { replicas: 200 }, nowhere),
+    service("web", { app: "web" }),
+  ]);
   const asks = [() => askStatus(cluster), () => askWhy(cluster, "deploy/web"), () => askWhy(cluster, "svc/web")];
   const few = [];
   for (const ask of asks) few.push(await cluster.costOf(ask));
@@ -45,10 +48,16 @@ test("why and status load no more for 2,000 stuck pods than for 200", async () =
 }, 60_000);
 
 test("a tenant with many, huge and looping objects hides neither another's fault nor another's loop", async () => {
-  const cluster = await metered([widgets, namespace("aaa"), workload("Deployment", "web", {}, nowhere), configMap("fought")]);
+  const cluster = await metered([
+    widgets,
+    namespace("aaa"),
+    workload("Deployment", "web", {}, nowhere),
+    configMap("fought"),
+  ]);
   const { kind, manifest } = customClient(cluster, widgets);
   const plant = (name, fields) => cluster.ok("POST", cluster.path(kind, "aaa/"), manifest(name, fields));
-  const flip = (name, at, more) => cluster.patch("ConfigMap", name, { data: { side: `${at % 2}`, ...more } }, { query: `?fieldManager=m${at % 2}` });
+  const flip = (name, at, more) =>
+    cluster.patch("ConfigMap", name, { data: { side: `${at % 2}`, ...more } }, { query: `?fieldManager=m${at % 2}` });
   for (let at = 0; at < 8; at++) await flip("fought", at);
   for (let at = 0; at < 40; at++) await plant(`huge-${at}`, { status: failed("\u001b[2J".padEnd(1_000_000, "a")) });
   for (let at = 0; at < 300; at++) await cluster.create(pod(`p-${at}`, nowhere, { namespace: "aaa" }));
@@ -77,14 +86,21 @@ test("a diagnosis ends in a ring of owners, and survives a status of any shape",
   const ring = [];
   for (let at = 0; at < 100; at++) ring.push((await client.post(`w-${at}`, { status: failed("broken") })).body);
   for (const [at, { metadata }] of ring.entries()) {
-    await client.merge(metadata.name, { metadata: { ownerReferences: [ownerReference(ring.at(at - 1), { controller: true })] } });
+    await client.merge(metadata.name, {
+      metadata: { ownerReferences: [ownerReference(ring.at(at - 1), { controller: true })] },
+    });
   }
   const { reply, queries } = await cluster.costOf(() => askWhy(cluster, "widget/w-0"));
   expect(reply.diagnosis.findings.length).toBeLessThanOrEqual(40);
   expect(queries).toBeLessThan(150);
   expect((await cluster.costOf(() => askStatus(cluster))).queries).toBeLessThan(400);
 
-  const shapes = [7, [], { conditions: 7 }, { conditions: [null, 7, { type: {}, status: [] }], phase: {}, observedGeneration: "x" }];
+  const shapes = [
+    7,
+    [],
+    { conditions: 7 },
+    { conditions: [null, 7, { type: {}, status: [] }], phase: {}, observedGeneration: "x" },
+  ];
   for (const [at, status] of shapes.entries()) {
     expect((await client.post(`odd-${at}`, { status })).status).toBe(201);
     expect(outline((await askWhy(cluster, `widget/odd-${at}`)).diagnosis)).toBeUndefined();

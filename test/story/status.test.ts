@@ -40,7 +40,9 @@ test.each([
   await repeat(cluster, 2, pauseMs, turn);
 
   const status = await askStatus(cluster);
-  expect(status.loops).toMatchObject([{ key: "deployments.apps/default/web", type: "fight", fields: ["spec.replicas"], writes: 6 }]);
+  expect(status.loops).toMatchObject([
+    { key: "deployments.apps/default/web", type: "fight", fields: ["spec.replicas"], writes: 6 },
+  ]);
   const names = [`${users[0]} via availability`, `${users[1]} via thrift`].sort();
   expect(statusText(status)).toContain(`${names.join(" and ")} undo each other's spec.replicas`);
   await cluster.advance(31_000 + 2 * pauseMs);
@@ -50,14 +52,20 @@ test.each([
 test("a writer that fights a built-in controller is named with it", async () => {
   const cluster = await clusterWith([web()]);
   const [{ metadata }] = await cluster.list("ReplicaSet");
-  await repeat(cluster, 4, 1000, () => cluster.patch("ReplicaSet", metadata.name, { spec: { replicas: 5 } }, by("meddler")));
-  expect(statusText(await askStatus(cluster))).toContain("admin via meddler and [deployments] undo each other's spec.replicas");
+  await repeat(cluster, 4, 1000, () =>
+    cluster.patch("ReplicaSet", metadata.name, { spec: { replicas: 5 } }, by("meddler")),
+  );
+  expect(statusText(await askStatus(cluster))).toContain(
+    "admin via meddler and [deployments] undo each other's spec.replicas",
+  );
 });
 
 test("a fight over a Secret names its key, and neither value", async () => {
   const cluster = await clusterWith([secret("db")]);
   const values = [btoa("first-password"), btoa("second-password")];
-  await repeat(cluster, 8, 0, (at) => cluster.patch("Secret", "db", { data: { password: values[at % 2] } }, by(`vault-${at % 2}`)));
+  await repeat(cluster, 8, 0, (at) =>
+    cluster.patch("Secret", "db", { data: { password: values[at % 2] } }, by(`vault-${at % 2}`)),
+  );
   const loops = await loopsOf(cluster);
   expect(loops).toMatchObject([{ type: "fight", fields: ["data.password"] }]);
   for (const value of values) expect(JSON.stringify(loops)).not.toContain(value);
@@ -65,14 +73,21 @@ test("a fight over a Secret names its key, and neither value", async () => {
 
 test.each([
   ["a status that triggers its own writer", 100, "status.seen", (at) => [{ status: { seen: at } }, "/status"]],
-  ["an annotation that is stamped every 30 seconds", 30_000, "metadata.annotations.at", (at) => [{ metadata: { annotations: { at: `${at}` } } }]],
+  [
+    "an annotation that is stamped every 30 seconds",
+    30_000,
+    "metadata.annotations.at",
+    (at) => [{ metadata: { annotations: { at: `${at}` } } }],
+  ],
   ["two programs that cannot be told apart", 30_000, "data", (at) => [{ data: at % 2 }]],
 ])("%s is a rewrite", async (_, pauseMs, field, write) => {
   const cluster = await clusterWith([widgets]);
   const client = customClient(cluster, widgets);
   await client.post("a");
   await repeat(cluster, 22, pauseMs, (at) => client.merge("a", ...write(at)));
-  expect(await loopsOf(cluster)).toMatchObject([{ type: "rewrite", fields: [field], writers: [{ actor: "admin", manager: "test" }] }]);
+  expect(await loopsOf(cluster)).toMatchObject([
+    { type: "rewrite", fields: [field], writers: [{ actor: "admin", manager: "test" }] },
+  ]);
 });
 
 test("an object that the garbage collector takes from its maker again and again is a loop", async () => {
@@ -96,18 +111,32 @@ test("a writer that deletes each replacement of a pod is a loop, and one that de
   });
   const status = await askStatus(cluster);
   expect(status.loops).toMatchObject([{ type: "recreate", object: { kind: "ReplicaSet" } }]);
-  expect(statusText(status)).toMatch(/reaper via test and \[replica-sets\] keep creating and deleting a Pod that it owns/);
+  expect(statusText(status)).toMatch(
+    /reaper via test and \[replica-sets\] keep creating and deleting a Pod that it owns/,
+  );
 });
 
 test("a healthy busy cluster shows no loop and nothing stuck, at any moment", async () => {
-  const slow = scripted(web({ replicas: 6 }, running({ resources: { requests: { cpu: "100m" } } })), { "ready-after": "3s" });
+  const slow = scripted(web({ replicas: 6 }, running({ resources: { requests: { cpu: "100m" } } })), {
+    "ready-after": "3s",
+  });
   const autoscaler = {
     ...{ apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler", metadata: { name: "web" } },
-    spec: { minReplicas: 6, maxReplicas: 12, scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" } },
+    spec: {
+      minReplicas: 6,
+      maxReplicas: 12,
+      scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" },
+    },
   };
   const lease = { kind: "Lease", metadata: { name: "leader" }, spec: {} };
   const cluster = await clusterWith([
-    ...[slow, autoscaler, service("front", { app: "web" }), cronJob("tick", "* * * * *"), job("batch", { completions: 20 })],
+    ...[
+      slow,
+      autoscaler,
+      service("front", { app: "web" }),
+      cronJob("tick", "* * * * *"),
+      job("batch", { completions: 20 }),
+    ],
     ...[lease, configMap("lock"), configMap("settings"), node("real", { spec: { unschedulable: true } }), widgets],
   ]);
   const kubelet = await nodeClient(cluster, "real");
@@ -118,14 +147,23 @@ test("a healthy busy cluster shows no loop and nothing stuck, at any moment", as
     const now = cluster.clock.now();
     const conditions = [{ type: "Ready", status: "True", lastHeartbeatTime: new Date(now).toISOString() }];
     await kubelet.patch("Node", "real", { status: { conditions } }, { subresource: "status" });
-    await cluster.patch("Lease", "leader", { spec: { holderIdentity: `${at % 2}`, renewTime: microTime(now) } }, by(`copy-${at % 2}`));
-    await cluster.patch("ConfigMap", "lock", { metadata: { annotations: { "control-plane.alpha.kubernetes.io/leader": `${now}` } } });
+    await cluster.patch(
+      "Lease",
+      "leader",
+      { spec: { holderIdentity: `${at % 2}`, renewTime: microTime(now) } },
+      by(`copy-${at % 2}`),
+    );
+    await cluster.patch("ConfigMap", "lock", {
+      metadata: { annotations: { "control-plane.alpha.kubernetes.io/leader": `${now}` } },
+    });
     await cluster.create(configMap(`part-${at}`, { ownerReferences: [ownerReference(owner)] }));
     await custom.merge("owner", { status: { parts: at } }, "/status");
     if (at % 3 === 0) await custom.merge("polled", { status: { polled: now } }, "/status");
     if (at < 8) await cluster.patch("ConfigMap", "settings", { data: { level: `${at % 2}` } }, by("kubectl-edit"));
-    if (at % 10 === 0) await cluster.patch("Deployment", "web", { spec: { template: { metadata: { labels: { v: `${at}` } } } } });
-    if (at % 3 === 2) expect(await askStatus(cluster), `round ${at}`).toMatchObject({ loops: [], stuck: [], cutShort: [] });
+    if (at % 10 === 0)
+      await cluster.patch("Deployment", "web", { spec: { template: { metadata: { labels: { v: `${at}` } } } } });
+    if (at % 3 === 2)
+      expect(await askStatus(cluster), `round ${at}`).toMatchObject({ loops: [], stuck: [], cutShort: [] });
   });
 });
 
@@ -143,16 +181,24 @@ test("pods that cannot leave are listed as one, although their Deployment is wel
   const cluster = await clusterWith([held]);
   await cluster.ok("DELETE", cluster.path("Pod"));
   await cluster.advance(120_000);
-  expect(statusText(await askStatus(cluster))).toMatch(/Stuck:\n {2}Pod default\/web-\S+ and 2 like it: Finalizer\n.*\n\n/);
+  expect(statusText(await askStatus(cluster))).toMatch(
+    /Stuck:\n {2}Pod default\/web-\S+ and 2 like it: Finalizer\n.*\n\n/,
+  );
 });
 
 test("a lagging reconciler is shown to those who may read the metrics, and a tenant sees only its own namespace", async () => {
   const own = { namespace: "shop" };
   const cluster = await clusterWith([
     ...[namespace("shop"), binding("ann", "ClusterRole/view", ["User/ann"], own)],
-    ...[pod("mine", { nodeSelector: { a: "b" } }, own), pod("theirs", { nodeSelector: { a: "b" } }), configMap("theirs")],
+    ...[
+      pod("mine", { nodeSelector: { a: "b" } }, own),
+      pod("theirs", { nodeSelector: { a: "b" } }),
+      configMap("theirs"),
+    ],
   ]);
-  await repeat(cluster, 8, 0, (at) => cluster.patch("ConfigMap", "theirs", { data: { a: `${at % 2}` } }, by(`m${at % 2}`)));
+  await repeat(cluster, 8, 0, (at) =>
+    cluster.patch("ConfigMap", "theirs", { data: { a: `${at % 2}` } }, by(`m${at % 2}`)),
+  );
   await cluster.create(web());
   cluster.clock.set(cluster.clock.now() + 20_000);
   const all = await askStatus(cluster);

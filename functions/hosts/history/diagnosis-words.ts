@@ -1,6 +1,6 @@
 import type { Diagnosis, Finding } from "../../model/status-replies.ts";
 import { printable } from "../terminal.ts";
-import { deedText, objectText, actorText } from "./step-words.ts";
+import { actorText, deedText, objectText } from "./step-words.ts";
 
 export function findingText({ object, problem }: Finding, home: string | undefined): string {
   return `${objectText(object, home)} ${problem}`;

@@ -71,7 +71,10 @@ function stuckParagraphs({ stuck, namespace }: StatusReply): string[][] {
   });
 }
 
-function loopParagraph({ object, type, writers, fields, writes, since, dependents }: Loop, home: string | undefined): string[] {
+function loopParagraph(
+  { object, type, writers, fields, writes, since, dependents }: Loop,
+  home: string | undefined,
+): string[] {
   const who = writers.map(writerText).join(" and ");
   const what = abridged(fields, shown.names, ", ");
   const deeds = {

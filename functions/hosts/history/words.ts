@@ -1,12 +1,4 @@
-import type {
-  Chain,
-  ChainStep,
-  FieldAnswer,
-  Hidden,
-  Revision,
-  Step,
-  WhyReply,
-} from "../../model/history-replies.ts";
+import type { Chain, ChainStep, FieldAnswer, Hidden, Revision, Step, WhyReply } from "../../model/history-replies.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { diffLines } from "../../model/object-diff.ts";
 import { alignedLines, printable } from "../terminal.ts";

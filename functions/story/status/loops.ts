@@ -29,7 +29,9 @@ async function reportsProgress({ type, fields, changes }: Pattern, asker: Asker)
 }
 
 function loopOf(key: string, kind: string, type: Loop["type"], writes: Stroke[], fields: string[] = []): Loop {
-  const writers = new Map(writes.map(({ actor, manager }): [string, Writer] => [writerId({ actor, manager }), { actor, manager }]));
+  const writers = new Map(
+    writes.map(({ actor, manager }): [string, Writer] => [writerId({ actor, manager }), { actor, manager }]),
+  );
   const ids = [...writers.keys()].sort().slice(0, most.writers);
   return {
     key,
@@ -68,7 +70,10 @@ async function loopsOfOwners({ trail, read, sight, nowMs }: Asker, recent: Recen
   for (const life of visible) {
     const { resource, namespace } = addressOf(life.key);
     const id = `${resource}/${namespace}/${life.owner}`;
-    families.set(id, families.get(id) ?? []).get(id)?.push(life);
+    families
+      .set(id, families.get(id) ?? [])
+      .get(id)
+      ?.push(life);
   }
   const kinds = (await read.kinds()).filter(({ view }) => !view);
   const loops: Loop[] = [];
@@ -82,7 +87,11 @@ async function loopsOfOwners({ trail, read, sight, nowMs }: Asker, recent: Recen
     const key = kind && objectKey(kind.resource, kind.namespaced ? namespace : "", name);
     const dependents = kinds.find((each) => each.resource === resource)?.kind ?? resource;
     const isShown = kind && key && (await sight.maySee({ key, revision: made.revision }));
-    loops.push(isShown ? { ...loopOf(key, kind.kind, "recreate", writes), dependents } : loopOf(own, dependents, "recreate", writes));
+    loops.push(
+      isShown
+        ? { ...loopOf(key, kind.kind, "recreate", writes), dependents }
+        : loopOf(own, dependents, "recreate", writes),
+    );
   }
   return loops;
 }

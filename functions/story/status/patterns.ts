@@ -6,7 +6,8 @@ import { equal } from "../../model/json.ts";
 import { isDeleting } from "../../model/object.ts";
 import type { Loop } from "../../model/status-replies.ts";
 import type { Change } from "../../model/stored.ts";
-import { beginsDeletion, differences, withoutBookkeeping } from "../wording.ts";
+import { beginsDeletion } from "../changes.ts";
+import { differences, withoutBookkeeping } from "../wording.ts";
 
 /** A loop has ended once it has been quiet for so many of its longest pauses, and for at least so long. */
 const ended = { pauses: 2.5, quietMs: 30_000 };
@@ -140,6 +141,10 @@ export function replacementsIn(lives: Life[], nowMs: number): Stroke[] {
   for (const life of lives.toSorted((a, b) => a.ended.revision - b.ended.revision)) {
     if (life.made.revision > (rounds.at(-1)?.ended.revision ?? 0)) rounds.push(life);
   }
-  const recent = streak(rounds.map((life) => ({ ...life, change: life.ended })), recreation.longestPauseMs, nowMs);
+  const recent = streak(
+    rounds.map((life) => ({ ...life, change: life.ended })),
+    recreation.longestPauseMs,
+    nowMs,
+  );
   return recent.length >= recreation.leastCreations ? recent.flatMap(({ made, ended }) => [made, ended]) : [];
 }
