@@ -63,6 +63,20 @@ async function plantAll(host, cases) {
   }
 }
 
+/** Everything that the story's routes say of the largest objects. */
+async function readStories(api, cases) {
+  const ask = (route, parameters) => api.ok("GET", `/rowplane/v1/${route}?${new URLSearchParams(parameters)}`);
+  for (const at of cases.keys()) {
+    const namespace = `hostile-${at}`;
+    const [{ revisions }] = await Promise.all(["history", "timeline/objects"].map((route) => ask(route, { namespace })));
+    const { key, revision } = revisions[0] ?? {};
+    if (!key) continue;
+    const [type, , name] = key.split("/");
+    await Promise.all([ask("why", { type, namespace, name }), ask("change", { revision })]);
+  }
+  await ask("timeline", {});
+}
+
 beforeAll(() => void vi.stubEnv("NODE_OPTIONS", "--max-old-space-size=512"));
 afterAll(() => void vi.unstubAllEnvs());
 
@@ -85,7 +99,11 @@ test.concurrent.for(times(partCount, (part) => part))(
     await host.kill();
 
     const again = killAtEnd(await host.startAgain());
-    await keepWorking(bystander, expect, () => false);
+    let isReading = true;
+    await Promise.all([
+      readStories(again.api, cases).finally(() => (isReading = false)),
+      keepWorking(bystander, expect, () => isReading),
+    ]);
     for (const [at, { name, build }] of cases.entries()) {
       const object = build(1);
       expect(await again.api.get(kindOf(object), `hostile-${at}/${object.metadata.name}`), name).toBeDefined();

@@ -48,13 +48,16 @@ onBothEngines((engine) => {
   test("no statement of a rollout and its deletion scans a table that grows", async () => {
     const given = await engine();
     const { seen, driver } = recording(given.driver);
-    const { create, remove, settle, advance } = await testCluster({ ...given, driver, settings: { nodes: 2 } });
+    const { create, remove, settle, advance, ok } = await testCluster({ ...given, driver, settings: { nodes: 2 } });
     await create(workload("Deployment", "web", { replicas: 3 }));
     await create(workload("DaemonSet", "agent"));
     await settle();
     await remove("Node", "sim-1");
     await remove("Deployment", "web", { propagationPolicy: "Foreground" });
     await advance(3 * 3_600_000);
+    const story = ["why?type=deploy&name=web", "history?since=2d&causes=true", "timeline", "timeline/objects", "change?revision=90"];
+    for (const route of story) await ok("GET", `/rowplane/v1/${route}`);
+    await advance(8 * 86_400_000);
     expect(seen.size).toBeGreaterThan(25);
     const scans = [];
     for (const statement of seen.values()) {
