@@ -12,7 +12,7 @@ const registration = "/apis/admissionregistration.k8s.io/v1";
 const [nodes, replicas] = [200, 2000];
 
 /** The pods' spec meets every rule, and is the same without the rules. */
-const compliant = (image = "example.test/app:1", resources = {}) => ({
+export const compliant = (image = "example.test/app:1", resources = {}) => ({
   securityContext: { runAsNonRoot: true, seccompProfile: { type: "RuntimeDefault" } },
   containers: [
     {

@@ -1,4 +1,4 @@
-// `npm run bench [-- PART…] [--rounds N] [--guests N]`. It prints Markdown tables, and stops at the first wrong answer.
+// `npm run bench [-- PART…] [--rounds N] [--only WORK,…] [--data DIR] [--alone] [--guests N]`. It prints Markdown tables, and stops at the first wrong answer.
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { admissionCost } from "./admission.ts";
@@ -10,12 +10,18 @@ import { sideBySide } from "./side-by-side.ts";
 import { onD1, underWrangler } from "./workers.ts";
 
 const { values, positionals } = parseArgs({
-  options: { rounds: { type: "string", default: "3" }, guests: { type: "string", default: "10000" } },
+  options: {
+    only: { type: "string" },
+    data: { type: "string" },
+    alone: { type: "boolean" },
+    rounds: { type: "string", default: "3" },
+    guests: { type: "string", default: "10000" },
+  },
   allowPositionals: true,
 });
 const rounds = Number(values.rounds);
 const parts = new Map([
-  ["upstream", () => sideBySide(rounds)],
+  ["upstream", () => sideBySide({ ...values, rounds, only: values.only?.split(",") })],
   ["admission", () => admissionCost(rounds)],
   ["growth", growth],
   ["ceiling", ceiling],

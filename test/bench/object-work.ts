@@ -78,32 +78,25 @@ export async function patchUntilSeen(client, samples) {
   return ms;
 }
 
-/** The administrator's group passes without a lookup, so this times a signed token and a RoleBinding. */
-async function getAsAccount(admin, count, samples) {
-  const [core, rbac] = ["/api/v1", "/apis/rbac.authorization.k8s.io/v1"].map((root) => `${root}/namespaces/bench`);
-  const subject = { kind: "ServiceAccount", name: "reader", namespace: "bench" };
-  await admin.send("POST", `${core}/serviceaccounts`, account("reader"));
-  await admin.send("POST", `${rbac}/roles`, role("reader", [rule("get", "configmaps")]));
-  await admin.send("POST", `${rbac}/rolebindings`, binding("reader", "Role/reader", [subject]));
-  const client = admin.as(
-    (await admin.send("POST", `${core}/serviceaccounts/reader/token`, { spec: {} }))().status.token,
+/** A client with a signed token, and a RoleBinding to these rules. The administrator's group needs no lookup. */
+export async function asAccount(admin, namespace, rules) {
+  const [core, rbac] = ["/api/v1", "/apis/rbac.authorization.k8s.io/v1"].map(
+    (root) => `${root}/namespaces/${namespace}`,
   );
+  await admin.send("POST", `${core}/serviceaccounts`, account("robot"));
+  await admin.send("POST", `${rbac}/roles`, role("robot", rules));
+  const subject = { kind: "ServiceAccount", name: "robot", namespace };
+  await admin.send("POST", `${rbac}/rolebindings`, binding("robot", "Role/robot", [subject]));
+  const reply = await admin.send("POST", `${core}/serviceaccounts/robot/token`, { spec: {} });
   // Upstream authorizes from a cache, which takes a moment to learn of the binding.
   await sleep(500);
-  await assert.rejects(client.send("GET", maps), /: 403 /);
-  return oneGet(client, count, samples).finally(client.close);
+  return admin.as(reply().status.token);
 }
 
-/** Both kinds hold the same bytes here. Only Secrets are encrypted in the store. */
-async function listLarge(client, plural, field) {
-  const path = `/api/v1/namespaces/default/${plural}`;
-  const value = btoa("x".repeat(50_000));
-  const objectAt = (at) => ({ metadata: { name: `large-${at}`, labels: { set: "large" } }, [field]: { value } });
-  await inParallel(100, 4, (at) => client.send("POST", path, objectAt(at)));
-  return medianOf(21, async () => {
-    const reply = await client.send("GET", `${path}?resourceVersion=0&labelSelector=set=large`);
-    return () => assert.equal(reply().items.filter((item) => item[field].value === value).length, 100);
-  });
+async function getAsAccount(admin, count, samples) {
+  const client = await asAccount(admin, "bench", [rule("get", "configmaps")]);
+  await assert.rejects(client.send("GET", maps), /: 403 /);
+  return oneGet(client, count, samples).finally(client.close);
 }
 
 /** `samples` is how often a small request is repeated. */
@@ -116,7 +109,5 @@ export async function objectWork(client, count, samples) {
     create: await oneCreate(client, samples),
     patch: await patchUntilSeen(client, samples),
     accountGet: await getAsAccount(client, count, samples),
-    largeMaps: await listLarge(client, "configmaps", "binaryData"),
-    largeSecrets: await listLarge(client, "secrets", "data"),
   };
 }

@@ -10,8 +10,10 @@ const pods = "/api/v1/namespaces/default/pods";
 const podSpec = { terminationGracePeriodSeconds: 0 };
 
 /** Ready nodes that are not simulated: the same objects on every server. */
-export async function addNodes(client, count) {
-  await inParallel(count, 16, (at) => client.send("POST", "/api/v1/nodes", node(`node-${at}`)));
+export async function addNodes(client, count, labelsAt = (_at) => ({})) {
+  await inParallel(count, 16, (at) =>
+    client.send("POST", "/api/v1/nodes", node(`node-${at}`, { labels: labelsAt(at) })),
+  );
   while ((await client.send("GET", "/api/v1/nodes"))().items.some(({ spec }) => spec.taints)) await sleep(100);
 }
 

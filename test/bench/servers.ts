@@ -12,8 +12,9 @@ function memoryOf(pids) {
   return sizes.split(/\s+/).reduce((sum, kilobytes) => sum + Number(kilobytes) / 1024, 0);
 }
 
-/** Upstream's four programs, with rate limits lifted. */
+/** Upstream's four programs, with rate limits lifted. The nodes have no kubelet, and must not be given up meanwhile. */
 export async function upstream() {
+  process.env.CONTROLLER_FLAGS = "--node-monitor-grace-period=1h";
   const startMs = performance.now();
   const { kubeconfig, stop } = startReference();
   const readyMs = performance.now() - startMs;
@@ -53,8 +54,9 @@ async function ours(program, flags, data = mkdtempSync(join(tmpdir(), "rowplane-
   };
 }
 
-/** `rowplane serve` as it is shipped, on an empty folder. */
-export const rowplane = (flags = []) => ours(["dist/cli.js", "serve"], flags);
+/** `rowplane serve` as it is shipped, on an empty folder. `SERVER_FLAGS` are for Node, such as `--cpu-prof`. */
+export const rowplane = (flags = []) =>
+  ours([...(process.env.SERVER_FLAGS?.split(" ") ?? []), "dist/cli.js", "serve"], flags);
 
 export const workers = (flags = []) => ours(["--import", "tsx", "scripts/dev.ts"], flags);
 

@@ -68,7 +68,9 @@ async function readStories(api, cases) {
   const ask = (route, parameters) => api.ok("GET", `/rowplane/v1/${route}?${new URLSearchParams(parameters)}`);
   for (const at of cases.keys()) {
     const namespace = `hostile-${at}`;
-    const [{ revisions }] = await Promise.all(["history", "timeline/objects"].map((route) => ask(route, { namespace })));
+    const [{ revisions }] = await Promise.all(
+      ["history", "timeline/objects"].map((route) => ask(route, { namespace })),
+    );
     const { key, revision } = revisions[0] ?? {};
     if (!key) continue;
     const [type, , name] = key.split("/");

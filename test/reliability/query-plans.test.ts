@@ -55,7 +55,13 @@ onBothEngines((engine) => {
     await remove("Node", "sim-1");
     await remove("Deployment", "web", { propagationPolicy: "Foreground" });
     await advance(3 * 3_600_000);
-    const story = ["why?type=deploy&name=web", "history?since=2d&causes=true", "timeline", "timeline/objects", "change?revision=90"];
+    const story = [
+      "why?type=deploy&name=web",
+      "history?since=2d&causes=true",
+      "timeline",
+      "timeline/objects",
+      "change?revision=90",
+    ];
     for (const route of story) await ok("GET", `/rowplane/v1/${route}`);
     await advance(8 * 86_400_000);
     expect(seen.size).toBeGreaterThan(25);
