@@ -1,5 +1,6 @@
 import { type SQL, sql } from "drizzle-orm";
 import { mainOwnerOf } from "../functions/model/object.ts";
+import { sizeOf } from "./body-codec.ts";
 import type { Row, Statement } from "./driver.ts";
 import { type BatchGuard, enforceGuards } from "./guards.ts";
 import { indexStatements } from "./index-statements.ts";
@@ -72,9 +73,9 @@ export function objectStatements(
       deleted.push(key);
       continue;
     }
-    const { body, summary, entriesText: entries } = after;
+    const { json, body, summary, entriesText: entries } = after;
     const isSmall = writes.length > 1 && summary.length + entries.length + body.length <= smallLength;
-    (isSmall ? small : large).push([key, backOf(at), body.length, summary, entries, body]);
+    (isSmall ? small : large).push([key, backOf(at), sizeOf(json, body), summary, entries, body]);
   }
   return [...forRows(deleteObjects, deleted), ...forRows(putSmall, small), ...putLarge(large)];
 }
@@ -94,7 +95,13 @@ export function commitStatements(batch: Batch): Statement[] {
   const changeRows = writes.map(({ key, before, after, cause, origin = batch }, at) => {
     const version = indexChanges[at]?.before?.version ?? null;
     const ended = before && after ? undefined : (after ?? before?.stored)?.object;
-    const row = [key, before?.stored.revision ?? 0, after?.body.length ?? 0, version, ...causeColumns(cause)];
+    const row = [
+      key,
+      before?.stored.revision ?? 0,
+      after ? sizeOf(after.json, after.body) : 0,
+      version,
+      ...causeColumns(cause),
+    ];
     row.push(after?.state ?? null, (ended && mainOwnerOf(ended)) ?? null);
     if (isMixed) row.push(origin.atMs, origin.actor, origin.manager ?? null, origin.id);
     return row;

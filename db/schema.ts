@@ -8,7 +8,7 @@ export const objects = sqliteTable(
   {
     key: text().notNull(),
     revision: integer().notNull(),
-    /** Length of `body`, so that a page can be cut by size without loading bodies. */
+    /** Length of `body`, or of its JSON if that is longer, so that a page can be cut by size without loading bodies. */
     size: integer().notNull(),
     summary: text().notNull(),
     /** The terms and tallies that this row contributes, and the version of the code that derived them. */

@@ -34,7 +34,7 @@ export function isEncrypted(body: string): boolean {
 export function encryptedSecrets(keyring: Keyring): BodyCodec {
   return {
     encode(key, json) {
-      if (!key.startsWith(`${Secret.resource}/`)) return json;
+      if (!key.startsWith(`${Secret.resource}/`)) return plainBodies.encode(key, json);
       const { secret, header } = derivedFrom(keyring.inUse);
       return header + encoded(encrypt(secret, key, json), "base64url");
     },

@@ -1,3 +1,4 @@
+import { sizeOf } from "../../db/body-codec.ts";
 import {
   type ChangeRow,
   changeRowsQuery,
@@ -73,7 +74,8 @@ function* faultsOfObject(
   if (revision > head) yield `its revision ${revision} is past the end of the log`;
   if ((loggedRevision ?? revision) !== revision) yield `it has revision ${revision}, and the log ${loggedRevision}`;
   if (missingTerm !== null) yield `the index lacks its term ${missingTerm}`;
-  if (row.size !== row.body.length) yield `its size is given as ${row.size}, and is ${row.body.length}`;
+  const size = sizeOf(store.codec.decode(row.key, row.body), row.body);
+  if (row.size !== size) yield `its size is given as ${row.size}, and is ${size}`;
   const object = readBody(store, row.key, row.body);
   const entries = decodeEntries(row.entries);
   // What another release derived is about to be rebuilt.

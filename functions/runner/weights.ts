@@ -56,7 +56,7 @@ export function weighWrites(writes: Admitted[]): number {
     const { before, after } = row ?? {};
     // Entries as JSON take about 40 bytes for each term.
     const entries = Math.abs((after?.entriesText.length ?? 0) - (before?.entries.length ?? 0));
-    bytes += (before?.stored.body.length ?? 0) + (after?.body.length ?? 0) + (entries / 40) * bytesPerTerm;
+    bytes += (before?.stored.body.length ?? 0) + (after?.json.length ?? 0) + (entries / 40) * bytesPerTerm;
   }
   return bytes;
 }

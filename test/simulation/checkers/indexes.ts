@@ -1,3 +1,4 @@
+import { plainBodies } from "../../../db/body-codec.ts";
 import { encodeSummary } from "../../../db/rows.ts";
 import { assembleCluster } from "../../../functions/cluster.ts";
 import { equal } from "../../../functions/model/json.ts";
@@ -22,7 +23,7 @@ export function indexesMatchBodies({ tables }: History) {
     const { resource } = addressOf(key);
     // A custom kind derives nothing of its own.
     const kind = catalog.builtIn.find((each) => each.resource === resource && !each.view) ?? { resource };
-    const { object } = new Stored(key, revision, body);
+    const { object } = new Stored(key, revision, plainBodies.decode(key, body));
     const { summary: implied, entries } = indexer.derive(kind, object);
     if (!equal(JSON.parse(summary), JSON.parse(encodeSummary(implied))))
       problems.push(`the summary of ${key} is wrong`);
