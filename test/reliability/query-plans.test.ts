@@ -27,6 +27,9 @@ async function tableAccesses(driver, { sql, params }) {
   });
 }
 
+/** The log's oldest rows are read from its start under a limit. */
+const fromTheStart = /order by revision limit cast\(\? as integer\)$/;
+
 onBothEngines((engine) => {
   test.each(["a=1", "a=1,b=2", "a in (1,2)", "a in (1,2),b=2", "a", "a=1,b!=2", "a=1,!c", "a>0"])(
     "the selector %s starts from the index of terms, and scans no table",
@@ -67,8 +70,8 @@ onBothEngines((engine) => {
     expect(seen.size).toBeGreaterThan(25);
     const scans = [];
     for (const statement of seen.values()) {
-      // There is a cursor for each reconciler, and the log's oldest rows are read from its start under a limit.
-      if (/order by revision limit cast\(\? as integer\)$/.test(statement.sql)) continue;
+      // There is a cursor for each reconciler.
+      if (fromTheStart.test(statement.sql)) continue;
       const found = (await tableAccesses(given.driver, statement)).filter((line) => /^SCAN (?!cursors)/.test(line));
       if (found.length > 0) scans.push([statement.sql, found]);
     }
@@ -87,7 +90,7 @@ onBothEngines((engine) => {
     await viewer.get("Deployment", "web");
     const ofEveryRequest = [...seen.keys()];
     expect((await viewer.ok("GET", "/rowplane/v1/status")).stuck).toHaveLength(1);
-    const own = [...seen.values()].filter(({ sql }) => !ofEveryRequest.includes(sql));
+    const own = [...seen.values()].filter(({ sql }) => !ofEveryRequest.includes(sql) && !fromTheStart.test(sql));
     const accesses = await Promise.all(own.map((statement) => tableAccesses(given.driver, statement)));
     // It asks for stuck reconcilers as `/readyz?verbose` does.
     expect(accesses.flat().filter((line) => line.startsWith("SCAN"))).toEqual(["SCAN timers"]);

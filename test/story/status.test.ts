@@ -12,6 +12,14 @@ const asMaster = (cluster, user) => clientFor(cluster, user, ["system:masters"])
 const by = (manager) => ({ query: `?fieldManager=${manager}` });
 const loopsOf = async (client) => (await askStatus(client)).loops;
 const widgets = definition([version("v1", anything, { subresources: { status: {} } })]);
+const autoscaler = {
+  ...{ apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler", metadata: { name: "web" } },
+  spec: {
+    minReplicas: 6,
+    maxReplicas: 12,
+    scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" },
+  },
+};
 
 /** Does something so many times, with a pause after each. */
 async function repeat(cluster, times, pauseMs, act) {
@@ -58,6 +66,17 @@ test("a writer that fights a built-in controller is named with it", async () => 
   expect(statusText(await askStatus(cluster))).toContain(
     "admin via meddler and [deployments] undo each other's spec.replicas",
   );
+});
+
+test("a fight with an autoscaler is found among the changes of status that it brings", async () => {
+  const cluster = await clusterWith([
+    web(),
+    { ...autoscaler, spec: { ...autoscaler.spec, minReplicas: 30, maxReplicas: 40 } },
+  ]);
+  await repeat(cluster, 4, 30_000, async () => {
+    await cluster.patch("Deployment", "web", { spec: { replicas: 2 } }, by("gitops"));
+  });
+  expect(statusText(await askStatus(cluster))).toMatch(/gitops and \[.*autoscalers\] undo each other's spec.replicas/);
 });
 
 test("a fight over a Secret names its key, and neither value", async () => {
@@ -120,14 +139,6 @@ test("a healthy busy cluster shows no loop and nothing stuck, at any moment", as
   const slow = scripted(web({ replicas: 6 }, running({ resources: { requests: { cpu: "100m" } } })), {
     "ready-after": "3s",
   });
-  const autoscaler = {
-    ...{ apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler", metadata: { name: "web" } },
-    spec: {
-      minReplicas: 6,
-      maxReplicas: 12,
-      scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "web" },
-    },
-  };
   const lease = { kind: "Lease", metadata: { name: "leader" }, spec: {} };
   const cluster = await clusterWith([
     ...[

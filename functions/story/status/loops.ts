@@ -1,4 +1,5 @@
 import { hotKeysQuery, type Life, type Recent, type Stroke, shortLivesQuery } from "../../../db/status-queries.ts";
+import { keyOutlinesQuery, type Outline } from "../../../db/story-queries.ts";
 import { Lease } from "../../kinds/coordination/lease.ts";
 import { timestamp } from "../../model/clock.ts";
 import type { Writer } from "../../model/history-replies.ts";
@@ -9,12 +10,23 @@ import type { Change } from "../../model/stored.ts";
 import { dependentsAfter } from "../../reconcilers/garbage/owners.ts";
 import { objectName } from "../diagnosis/diagnose.ts";
 import { type Asker, sourcesFor } from "../diagnosis/sources.ts";
-import { type Pattern, patternIn, recreation, replacementsIn, writerId } from "./patterns.ts";
+import { pageOf } from "../trail.ts";
+import { type IsFollower, type Pattern, patternIn, recreation, replacementsIn, writerId } from "./patterns.ts";
 import type { Shelf } from "./reach.ts";
 import type { Found } from "./stuck.ts";
 
 const lookBack = { ms: 60 * 60_000, revisions: 50_000, freshMs: 150_000 };
-const most = { keys: 20, lives: 1000, changesOfKey: 120, dependents: 50, fields: 8, writers: 8, fieldLength: 200 };
+const most = {
+  keys: 20,
+  lives: 1000,
+  outlinesOfKey: 600,
+  changesOfKey: 100,
+  reactions: 2,
+  dependents: 50,
+  fields: 8,
+  writers: 8,
+  fieldLength: 200,
+};
 
 function objectOf({ before, after }: Change): KubeObject {
   return (after ?? before)?.object as KubeObject;
@@ -44,6 +56,22 @@ function loopOf(key: string, kind: string, type: Loop["type"], writes: Stroke[],
   };
 }
 
+/**
+ * One edit may bring hundreds of changes of status. A follower that undoes the edit does so at once, so only its first
+ * few writes after each are kept. Both lists are newest first.
+ */
+function telling(outlines: Outline[], isFollower: IsFollower): Outline[] {
+  const reactions = new Map<string, number>();
+  return outlines
+    .toReversed()
+    .filter(({ actor, verb }) => {
+      if (isFollower(actor)) reactions.set(actor, (reactions.get(actor) ?? 0) + 1);
+      else reactions.clear();
+      return verb !== "update" || (reactions.get(actor) ?? 0) <= most.reactions;
+    })
+    .reverse();
+}
+
 /** The loops of the keys that were written most. Only their bodies are read. */
 async function loopsOfKeys(asker: Asker, recent: Recent): Promise<Found<Loop>> {
   const { trail, sight, nowMs } = asker;
@@ -52,9 +80,10 @@ async function loopsOfKeys(asker: Asker, recent: Recent): Promise<Found<Loop>> {
   const items: Loop[] = [];
   for (const key of keys.slice(0, most.keys)) {
     if (trail.isSpent) return { items, isCut: true };
-    const page = await trail.page(key, Number.MAX_SAFE_INTEGER, most.changesOfKey);
-    const { visible } = await sight.among(page.filter(({ atMs }) => atMs >= recent.sinceMs).reverse());
-    const pattern = patternIn(visible, isFollower, nowMs);
+    const outlines = await trail.read(keyOutlinesQuery(key, "before", Number.MAX_SAFE_INTEGER, most.outlinesOfKey));
+    const { visible } = await sight.among(outlines.filter(({ atMs }) => atMs >= recent.sinceMs));
+    const loaded = await trail.load(pageOf(telling(visible, isFollower).slice(0, most.changesOfKey)));
+    const pattern = patternIn(loaded.reverse(), isFollower, nowMs);
     if (!pattern || (await reportsProgress(pattern, asker))) continue;
     const { type, changes, fields } = pattern;
     items.push(loopOf(key, objectOf(changes[0] as Change).kind, type, changes, fields));
