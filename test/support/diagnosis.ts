@@ -44,3 +44,17 @@ export const service = (name, selector, port = {}) => ({
   ...{ apiVersion: "v1", kind: "Service", metadata: { name } },
   spec: { selector, ports: [{ port: 80, ...port }] },
 });
+
+export const loopsOf = async (client) => (await askStatus(client)).loops;
+
+/** The options of a patch under a field manager. */
+export const by = (manager) => ({ query: `?fieldManager=${manager}` });
+
+/** Does something so many times, with a pause after each. */
+export async function repeat(cluster, times, pauseMs, act) {
+  for (let round = 0; round < times; round++) {
+    await act(round);
+    await cluster.advance(pauseMs);
+  }
+}
+

@@ -1,5 +1,6 @@
 import { abridged, humanDuration } from "../../kinds/columns.ts";
 import type { Finding, Loop, StatusReply, Stuck } from "../../model/status-replies.ts";
+import { shellWord } from "../../story/diagnosis/words.ts";
 import { alignedLines, printable } from "../terminal.ts";
 import { findingText } from "./diagnosis-words.ts";
 import { objectText, writerText } from "./step-words.ts";
@@ -100,7 +101,9 @@ export function statusText(reply: StatusReply): string {
   const scope = first?.object.namespace ? ` -n ${first.object.namespace}` : "";
   const hint =
     first &&
-    printable(`For the next step: rowplane why ${first.object.kind.toLowerCase()}/${first.object.name}${scope}`);
+    printable(
+      `For the next step: rowplane why ${shellWord(`${first.object.kind.toLowerCase()}/${first.object.name}`)}${scope}`,
+    );
   return [
     alignedLines([["Scope", namespace ? `namespace ${namespace}` : "all namespaces"], ...summaryRows(reply)]).join(
       "\n",

@@ -6,13 +6,24 @@ import { PersistentVolumeClaim } from "../../kinds/storage/persistent-volume-cla
 import { isBuiltIntoUpstream, noProvisioner, StorageClass } from "../../kinds/storage/storage-class.ts";
 import { keyOf } from "../../model/keys.ts";
 import { isDeleting } from "../../model/object.ts";
+import { namespaceQueuePrefix, unschedulableQueue } from "../../reconcilers/scheduler/pod-index.ts";
 import { ref } from "../../registry/reader.ts";
 import { freeVolumePages, isReservedFor, mismatchOf, suits } from "../../workloads/volume-fit.ts";
-import { createdMs, type Examiner, type Inquiry, type Link, linkTo, never, patienceMs } from "./inquiry.ts";
+import {
+  createdMs,
+  type Examiner,
+  type Inquiry,
+  type Link,
+  linkTo,
+  never,
+  patienceMs,
+  stuckFromMs,
+} from "./inquiry.ts";
 import { standingRefusal } from "./refusals.ts";
 import { because } from "./words.ts";
 
 const mostClaims = 32;
+const mostUnplaced = 20;
 
 async function namedVolume(claim: ClaimSummary, name: string, { read }: Inquiry): Promise<Link | undefined> {
   const volume = await read.summary(PersistentVolume, name);
@@ -77,6 +88,14 @@ async function classFault(claim: ClaimSummary, inquiry: Inquiry): Promise<Link |
   );
 }
 
+/** A pod that uses the claim, among the first of its namespace that fit no node. */
+async function unplacedUser({ metadata }: ClaimSummary, inquiry: Inquiry): Promise<Link | undefined> {
+  const parked = await inquiry.read.filed(namespaceQueuePrefix(unschedulableQueue, metadata.namespace), mostUnplaced);
+  const pods = await Promise.all(parked.map(({ key }) => inquiry.read.current(key)));
+  const user = pods.find((pod) => pod && volumeClaimsOf(pod.stored.object as Pod).includes(metadata.name));
+  return user && inquiry.examine(user.stored.key);
+}
+
 export const examineClaim: Examiner<PersistentVolumeClaim> = async (object, inquiry) => {
   const claim = { metadata: object.metadata, facts: claimFacts(object) };
   const { phase, volumeName, className } = claim.facts;
@@ -94,7 +113,11 @@ export const examineClaim: Examiner<PersistentVolumeClaim> = async (object, inqu
     next: `Ask whoever runs the cluster about the ${volumeName ? `volume ${volumeName}` : `class ${className}`}.`,
   };
   if (volumeName) return { ...unbound, cause, stuckFromMs: cause ? 0 : createdMs(claim) + patienceMs.controller };
-  if (className) return { ...unbound, cause: await classFault(claim, inquiry) };
+  if (className) {
+    const cause = await classFault(claim, inquiry);
+    const consumer = cause?.reason === "WaitForFirstConsumer" ? await unplacedUser(claim, inquiry) : undefined;
+    return { ...unbound, cause: consumer ?? cause };
+  }
   const volume = await nearestVolume(claim, inquiry);
   return {
     reason: "NoStorageClass",
@@ -132,5 +155,7 @@ export async function unusableClaim(pod: Pod, inquiry: Inquiry): Promise<Link | 
   const unusable = claims.flatMap((claim) =>
     claim && (claim.facts.phase !== "Bound" || isDeleting(claim)) ? claim : [],
   );
-  return inquiry.worstOf(unusable.map((claim) => keyOf(PersistentVolumeClaim.resource, claim)));
+  const link = await inquiry.worstOf(unusable.map((claim) => keyOf(PersistentVolumeClaim.resource, claim)));
+  // A claim that waits for this pod is no reason for the pod to wait.
+  return link && stuckFromMs(link) !== never ? link : undefined;
 }

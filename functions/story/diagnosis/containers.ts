@@ -1,7 +1,7 @@
 import { allContainers } from "../../kinds/pod/annotations.ts";
 import type { Pod } from "../../kinds/pod/pod.ts";
 import type { ContainerStateTerminated, ContainerStatus } from "../../schema/generated/core-v1.ts";
-import type { Verdict } from "./inquiry.ts";
+import { msOf, type Verdict } from "./inquiry.ts";
 import { because, counted, kubectl, shellWord } from "./words.ts";
 
 const ordinaryWaits = new Set(["ContainerCreating", "PodInitializing"]);
@@ -13,8 +13,8 @@ const imageAdvice = new Map([
   ["ErrImageNeverPull", "Load the image onto the node, or change imagePullPolicy."],
 ]);
 
-/** A container that is between two crashes has restarted at least this often. */
-const crashLoopRestarts = 2;
+/** A container that is between two crashes has restarted at least this often, and not run for longer. */
+const crashLoop = { restarts: 2, runMs: 120_000 };
 
 function isInit({ spec }: Pod, { name }: ContainerStatus): boolean {
   return Boolean(spec.initContainers?.some((each) => each.name === name));
@@ -56,7 +56,7 @@ function ending(pod: Pod, status: ContainerStatus, end: ContainerStateTerminated
 }
 
 /** What a kubelet's report shows to be wrong with one container. */
-export function containerFault(pod: Pod, status: ContainerStatus): Verdict | undefined {
+export function containerFault(pod: Pod, status: ContainerStatus, nowMs: number): Verdict | undefined {
   const { state, lastState, restartCount, ready } = status;
   const { reason = "ContainerCreating", message } = state.waiting ?? {};
   if (reason === "CrashLoopBackOff") return ending(pod, status, lastState.terminated);
@@ -74,6 +74,8 @@ export function containerFault(pod: Pod, status: ContainerStatus): Verdict | und
     const restarts = pod.spec.restartPolicy === "Always" && !isInit(pod, status) && restartCount > 0;
     return state.terminated.exitCode !== 0 || restarts ? ending(pod, status, state.terminated) : undefined;
   }
-  const isBetweenCrashes = !ready && restartCount >= crashLoopRestarts && lastState.terminated;
+  const ranMs = nowMs - (msOf(state.running?.startedAt) || nowMs);
+  const isBetweenCrashes =
+    !ready && restartCount >= crashLoop.restarts && ranMs < crashLoop.runMs && lastState.terminated;
   return isBetweenCrashes ? ending(pod, status, lastState.terminated) : undefined;
 }

@@ -1,22 +1,15 @@
 import type { CronJob } from "../../kinds/batch/cron-job.ts";
 import { Job } from "../../kinds/batch/job.ts";
 import { endOf } from "../../kinds/batch/job-state.ts";
-import { Pod } from "../../kinds/pod/pod.ts";
 import { keyOf } from "../../model/keys.ts";
 import { idOf, ownerTerm } from "../../model/terms.ts";
-import { createdMs, type Examiner, type Inquiry, type Link, never, patienceMs } from "./inquiry.ts";
+import { createdMs, type Examiner, never, patienceMs } from "./inquiry.ts";
 import { standingRefusal } from "./refusals.ts";
-import { podKeys, summariesRead, troubledPod } from "./troubled.ts";
+import { failedPod, troubledPod } from "./troubled.ts";
 import { because, counted, kubectl } from "./words.ts";
 
 const jobsRead = 200;
 const resume = `--type merge -p '{"spec":{"suspend":false}}'`;
-
-async function failedPod(job: Job, inquiry: Inquiry): Promise<Link | undefined> {
-  const selection = { namespace: job.metadata.namespace, terms: [ownerTerm(idOf(job))], limit: summariesRead };
-  const pods = await inquiry.read.summaries(Pod, selection);
-  return inquiry.worstDependent(podKeys(pods.filter(({ facts }) => facts.phase === "Failed")).reverse(), 1);
-}
 
 export const examineJob: Examiner<Job> = async (job, inquiry) => {
   const { spec, status } = job;

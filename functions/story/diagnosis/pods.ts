@@ -33,7 +33,7 @@ function startedMs(pod: Pod): number {
   return msOf(pod.status.startTime) || createdMs(pod);
 }
 
-function failure(pod: Pod): Verdict {
+function failure(pod: Pod, nowMs: number): Verdict {
   const { reason, message } = pod.status;
   const disruption = findCondition(pod.status, "DisruptionTarget");
   if (reason === "Evicted") {
@@ -48,7 +48,7 @@ function failure(pod: Pod): Verdict {
   if (disruption?.status === "True") {
     return { reason: disruption.reason ?? "Disrupted", problem: because("was stopped", disruption.message), next };
   }
-  const [fault] = statusesOf(pod).flatMap((status) => containerFault(pod, status) ?? []);
+  const [fault] = statusesOf(pod).flatMap((status) => containerFault(pod, status, nowMs) ?? []);
   return fault ?? { reason: "Failed", problem: because("has failed", message), next };
 }
 
@@ -143,7 +143,7 @@ function gated(pod: Pod): Verdict | undefined {
 export const examinePod: Examiner<Pod> = async (pod, inquiry) => {
   const { nodeName } = pod.spec;
   if (pod.status.phase === "Succeeded") return undefined;
-  if (pod.status.phase === "Failed") return failure(pod);
+  if (pod.status.phase === "Failed") return failure(pod, inquiry.nowMs);
   if (!nodeName) return unplaced(pod, inquiry);
   const node = await lostNode(inquiry, nodeName);
   const isReady = readySinceMs(pod) !== undefined;
@@ -156,7 +156,7 @@ export const examinePod: Examiner<Pod> = async (pod, inquiry) => {
   if (node) return { ...onNode, cause: node };
 
   const statuses = statusesOf(pod);
-  const [fault] = statuses.flatMap((status) => containerFault(pod, status) ?? []);
+  const [fault] = statuses.flatMap((status) => containerFault(pod, status, inquiry.nowMs) ?? []);
   if (fault?.reason === configError) return { ...fault, cause: await lackOf(pod, inquiry, "variable") };
   const held = fault ?? initializing(pod);
   if (held) return held;

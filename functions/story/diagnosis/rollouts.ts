@@ -4,17 +4,27 @@ import { ReplicaSet } from "../../kinds/apps/replica-set.ts";
 import type { StatefulSet } from "../../kinds/apps/stateful-set.ts";
 import type { ReplicationController } from "../../kinds/core/replication-controller.ts";
 import { findCondition } from "../../model/conditions.ts";
-import { keyRange } from "../../model/keys.ts";
+import { keyOf } from "../../model/keys.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { idOf, ownerTerm } from "../../model/terms.ts";
 import { ownedTally } from "../../workloads/owned-pod-index.ts";
 import { unobserved } from "./conditions.ts";
-import { createdMs, type Examiner, type Inquiry, msOf, never, patienceMs, type Verdict } from "./inquiry.ts";
+import {
+  createdMs,
+  type Examiner,
+  type Inquiry,
+  msOf,
+  never,
+  patienceMs,
+  stuckFromMs,
+  type Verdict,
+} from "./inquiry.ts";
 import { refused, standingRefusal } from "./refusals.ts";
-import { troubledPod, worstFirst } from "./troubled.ts";
+import { failedPod, isUnwell, troubledPod } from "./troubled.ts";
 import { counted, kubectl } from "./words.ts";
 
 const setsRead = 200;
+const backOffMs = 11 * 60_000;
 
 interface Progress {
   wanted: number;
@@ -46,6 +56,26 @@ function underWay(owner: KubeObject, problem: string, cause: Verdict["cause"]): 
   };
 }
 
+/** Just after an edit, what was wrong before it says more than that the controller has yet to see it. */
+async function unlessIgnored(
+  verdict: Verdict | undefined,
+  object: KubeObject,
+  inquiry: Inquiry,
+  key: string,
+): Promise<Verdict | undefined> {
+  // A controller that is refused may not get to record the generation that it has seen.
+  if (verdict?.stuckFromMs === 0) return verdict;
+  const ignored = await unobserved(object, inquiry, key, 0);
+  if (!ignored || !verdict || verdict.reason === "Progressing") return ignored ?? verdict;
+  return stuckFromMs(ignored) <= inquiry.nowMs ? ignored : verdict;
+}
+
+/** Pods that fail at once, as when their node rejects them, leave a controller short while it backs off. */
+async function podFault(set: KubeObject, isShort: boolean, inquiry: Inquiry): Promise<Verdict["cause"]> {
+  const troubled = await troubledPod(set, inquiry);
+  return troubled ?? (isShort ? failedPod(set, inquiry, inquiry.nowMs - backOffMs) : undefined);
+}
+
 function despite(problem: string, refusal: Verdict): Verdict {
   return { ...refusal, problem: `${problem}, and ${refusal.problem}` };
 }
@@ -57,28 +87,25 @@ export const examineReplicas: Examiner<ReplicaSet | ReplicationController> = asy
   if (failure?.status === "True") {
     return despite(problem ?? "has too many pods", await refused(set, failure.message ?? "", inquiry));
   }
-  const ignored = await unobserved(set, inquiry, key, 0);
-  return ignored ?? (problem ? underWay(set, problem, await troubledPod(set, inquiry)) : undefined);
+  const cause = problem ? await podFault(set, set.status.replicas < wanted, inquiry) : undefined;
+  return unlessIgnored(problem ? underWay(set, problem, cause) : undefined, set, inquiry, key);
 };
 
-/** Its troubled ReplicaSet. When a new template fails, the old ones are well, or have no pods. */
+/** Its troubled ReplicaSet, the newest first. When a new template fails, the old ones are well, or have no pods. */
 async function troubledSet(deployment: Deployment, inquiry: Inquiry): Promise<Verdict["cause"]> {
-  const terms = [ownerTerm(idOf(deployment))];
-  const { namespace } = deployment.metadata;
-  const sets = await inquiry.read.find({ range: keyRange(ReplicaSet.resource, namespace), terms, limit: setsRead });
-  const tallies = await Promise.all(sets.map(({ summary }) => inquiry.read.tally(ownedTally(idOf(summary)))));
-  const newestFirst = sets.toSorted((a, b) => createdMs(b.summary) - createdMs(a.summary));
-  const withPods = newestFirst.filter((set) => tallies[sets.indexOf(set)]?.has("active"));
-  const keys = [...worstFirst(sets).slice(0, 2), ...[...withPods, ...newestFirst].map(({ key }) => key)];
-  const byAge = [...new Set(keys)].slice(0, 4);
-  const ordered = newestFirst.map(({ key }) => key).filter((key) => byAge.includes(key));
-  const cause = await inquiry.worstDependent(ordered, ordered.length);
+  const { read } = inquiry;
+  const selection = { namespace: deployment.metadata.namespace, terms: [ownerTerm(idOf(deployment))], limit: setsRead };
+  const sets = (await read.summaries(ReplicaSet, selection)).toSorted((a, b) => createdMs(b) - createdMs(a));
+  const unwell = sets.filter(isUnwell).map((set) => keyOf(ReplicaSet.resource, set));
+  const cause = await inquiry.worstDependent(unwell);
   if (cause) return cause;
+  // The strategy Recreate waits for the old pods to leave.
+  const tallies = await Promise.all(sets.map((set) => read.tally(ownedTally(idOf(set)))));
   const leaving = sets.find((_, at) => tallies[at]?.has("terminating"));
-  return leaving && troubledPod(leaving.summary, inquiry);
+  return leaving && troubledPod(leaving, inquiry);
 }
 
-export const examineDeployment: Examiner<Deployment> = async (deployment, inquiry, key) => {
+const rollout: Examiner<Deployment> = async (deployment, inquiry, key) => {
   const { spec, status } = deployment;
   const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = status;
   const wanted = spec.replicas ?? 1;
@@ -87,8 +114,7 @@ export const examineDeployment: Examiner<Deployment> = async (deployment, inquir
   if (progressing?.reason === "ReplicaSetCreateError") {
     return despite(problem ?? "needs a new ReplicaSet", await refused(deployment, progressing.message ?? "", inquiry));
   }
-  const ignored = await unobserved(deployment, inquiry, key, 0);
-  if (ignored || !problem) return ignored;
+  if (!problem) return undefined;
   if (spec.paused && updated < wanted) {
     return {
       reason: "Paused",
@@ -111,6 +137,9 @@ export const examineDeployment: Examiner<Deployment> = async (deployment, inquir
   };
 };
 
+export const examineDeployment: Examiner<Deployment> = async (deployment, inquiry, key) =>
+  unlessIgnored(await rollout(deployment, inquiry, key), deployment, inquiry, key);
+
 /** `hold` says what keeps the controller from updating pods by itself. */
 async function podByPod(
   set: StatefulSet | DaemonSet,
@@ -121,7 +150,7 @@ async function podByPod(
   const problem = shortfall(progress);
   if (!problem) return undefined;
   const [cause, refusal] = await Promise.all([
-    troubledPod(set, inquiry),
+    podFault(set, progress.existing < progress.wanted, inquiry),
     standingRefusal(set, inquiry, "FailedCreate", "FailedDelete"),
   ]);
   if (refusal && (!cause || progress.existing < progress.wanted)) return despite(problem, refusal);
@@ -146,17 +175,16 @@ export const examineStatefulSet: Examiner<StatefulSet> = async (set, inquiry, ke
   };
   const hold = updateStrategy.type === "OnDelete" ? onDelete : partition ? partitioned : undefined;
   const progress = { wanted, existing, available, updated, old: existing - Math.min(updated, wanted) };
-  const verdict = await podByPod(set, progress, hold, inquiry);
-  return verdict?.reason === "Progressing" ? ((await unobserved(set, inquiry, key, 0)) ?? verdict) : verdict;
+  return unlessIgnored(await podByPod(set, progress, hold, inquiry), set, inquiry, key);
 };
 
 export const examineDaemonSet: Examiner<DaemonSet> = async (set, inquiry, key) => {
   const { desiredNumberScheduled: wanted, currentNumberScheduled: existing } = set.status;
   const { numberAvailable: available = 0, updatedNumberScheduled: updated = 0 } = set.status;
   const hold = set.spec.updateStrategy.type === "OnDelete" ? onDelete : undefined;
-  const verdict = await podByPod(set, { wanted, existing, available, updated, old: existing - updated }, hold, inquiry);
-  const ignored = verdict ? undefined : await unobserved(set, inquiry, key, 0);
-  if (verdict || ignored || wanted > 0) return verdict ?? ignored;
+  const progress = { wanted, existing, available, updated, old: existing - updated };
+  const verdict = await unlessIgnored(await podByPod(set, progress, hold, inquiry), set, inquiry, key);
+  if (verdict || wanted > 0) return verdict;
   return {
     reason: "NoMatchingNode",
     problem: "runs on no node",

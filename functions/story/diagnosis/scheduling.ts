@@ -23,6 +23,7 @@ const advice: [RegExp, (pod: Pod, found: string[]) => string][] = [
   [/topology spread/, () => "Label the nodes with its topologyKey, raise maxSkew, or use ScheduleAnyway."],
   [/ReadWriteOncePod/, () => "Delete the other pod that uses its claim."],
   [/node affinity[,.]|volume zone|volume node affinity/, () => "Add a node that can reach its volume."],
+  [/available persistent volumes/, () => "Add a volume, or use a class, that a node which suits the pod can reach."],
   [ofClaims, () => "Get the pod's PersistentVolumeClaims made and bound."],
   [/Insufficient ([\w./-]*\w)/, (_, [, resource]) => `Lower its request for ${resource}, or add a node that has room.`],
   [/Too many pods/, () => "Add a node, or delete pods that are not needed."],

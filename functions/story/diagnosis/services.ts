@@ -2,7 +2,7 @@ import { Deployment } from "../../kinds/apps/deployment.ts";
 import { StatefulSet } from "../../kinds/apps/stateful-set.ts";
 import { abridged } from "../../kinds/columns.ts";
 import { Endpoints } from "../../kinds/core/endpoints.ts";
-import { selectsPods } from "../../kinds/core/service/types.ts";
+import { isLoadBalancer, selectsPods } from "../../kinds/core/service/types.ts";
 import type { Service } from "../../kinds/core/service.ts";
 import { EndpointSlice, serviceNameLabel } from "../../kinds/discovery/endpoint-slice.ts";
 import { isFinished } from "../../kinds/pod/facts.ts";
@@ -124,6 +124,16 @@ function missingPort({ metadata, spec }: Service, pods: AddressedPod[]): Verdict
   return { ...advice, problem: `has no endpoints for its port ${port.port}`, cause };
 }
 
+function withoutAddress(service: Service): Verdict | undefined {
+  if (!isLoadBalancer(service.spec) || service.status.loadBalancer.ingress?.length) return undefined;
+  return {
+    reason: "NoLoadBalancer",
+    problem: "has no external address",
+    next: "Check that a load balancer controller runs, or use the type NodePort.",
+    stuckFromMs: createdMs(service) + patienceMs.start,
+  };
+}
+
 async function withoutSelector(service: Service, { read, sources }: Inquiry): Promise<Verdict | undefined> {
   const { namespace, name } = service.metadata;
   if (
@@ -153,7 +163,7 @@ export const examineService: Examiner<Service> = async (service, inquiry) => {
   const selection = { namespace: metadata.namespace, selector: selectorOfLabels(spec.selector), limit: summariesRead };
   const without = spec.publishNotReadyAddresses ? [] : [unavailableTerm];
   const serving = await read.summaries(Pod, { ...selection, terms: [addressedTerm], without });
-  if (serving.length > 0) return missingPort(service, serving as AddressedPod[]);
+  if (serving.length > 0) return missingPort(service, serving as AddressedPod[]) ?? withoutAddress(service);
   const pods = (await read.summaries(Pod, selection)).filter(({ facts }) => !isFinished(facts.phase));
   if (pods.length > 0) {
     const cause = await inquiry.worstOf(podKeys(pods));

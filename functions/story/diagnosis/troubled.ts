@@ -17,6 +17,10 @@ function rankOf({ facts }: Summary): number {
   return tone === "bad" ? 0 : tone === "busy" ? 1 : 2;
 }
 
+export function isUnwell(summary: Summary): boolean {
+  return rankOf(summary) < 2;
+}
+
 /** Those at fault come first, and then those that have been on their way for longest. */
 export function worstFirst(found: KeyedSummary[]): string[] {
   return found
@@ -42,4 +46,13 @@ export async function troubledPod(controller: Identified, inquiry: Inquiry): Pro
     (pod) => isDeleting(pod) || (pod.facts.readySinceMs === undefined && !isFinished(pod.facts.phase)),
   );
   return inquiry.worstDependent([...new Set(podKeys(pods))]);
+}
+
+/** The newest that was made since a time, among the first of a controller's pods that have no address. */
+export async function failedPod(controller: Identified, inquiry: Inquiry, sinceMs = 0): Promise<Link | undefined> {
+  const { namespace } = controller.metadata;
+  const selection = { namespace, terms: [ownerTerm(idOf(controller))], without: [addressedTerm] };
+  const pods = await inquiry.read.summaries(Pod, { ...selection, limit: summariesRead * 4 });
+  const failed = pods.filter((pod) => pod.facts.phase === "Failed" && createdMs(pod) >= sinceMs);
+  return inquiry.worstDependent(podKeys(failed).reverse(), 1);
 }
