@@ -51,6 +51,19 @@ const shared: BuildOptions = {
   logLevel: "warning",
 };
 
+/** Bundles the timeline's page as one script and one style sheet, which hosts/ui/page.ts puts into its HTML. */
+export async function bundlePage(outdir: string): Promise<void> {
+  await build({
+    entryPoints: ["ui/main.tsx", "ui/page.css"],
+    outdir,
+    bundle: true,
+    minify: true,
+    format: "esm",
+    target: "es2023",
+    logLevel: "warning",
+  });
+}
+
 /** Bundles what runs on Node: the command line, envtest's stand-ins and `createCluster`. */
 export async function bundle(outdir: string): Promise<void> {
   rmSync(outdir, { recursive: true, force: true });

@@ -14,6 +14,7 @@ const commands = new Map<string, Command>([
   ["status", { summary: "Sum up health, stuck objects and loops", load: () => import("./commands/status.ts") }],
   ["why", { summary: "Say what holds an object up, and what led to it", load: () => import("./commands/why.ts") }],
   ["history", { summary: "Print the changes of an object or a cluster", load: () => import("./commands/history.ts") }],
+  ["ui", { summary: "Show a timeline of the cluster in a browser", load: () => import("./commands/ui.ts") }],
   ["join", { summary: "Print a node's command and kubeconfig", load: () => import("./commands/join.ts") }],
   ["agent", { summary: "Make this machine a node", load: () => import("./commands/agent.ts") }],
   ["token", { summary: "Create, list and revoke tokens for people", load: () => import("./commands/token.ts") }],

@@ -36,7 +36,8 @@ function countState(ready: number, wanted: number, isBehind: boolean, status: { 
   const words = `${ready}/${wanted} ready`;
   if (isTrue(status, "ReplicaFailure") || findCondition(status, "Progressing")?.status === "False")
     return `bad:${words}`;
-  if (ready !== wanted || isBehind) return `busy:${words}`;
+  if (ready >= wanted && isBehind) return "busy:Updating";
+  if (ready !== wanted) return `busy:${words}`;
   return wanted === 0 ? "done:Scaled to 0" : `good:${words}`;
 }
 

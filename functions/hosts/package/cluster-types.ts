@@ -28,6 +28,11 @@ export interface ClusterOptions {
   audit?(event: AuditEvent): void;
 }
 
+export interface FixtureOptions extends ClusterOptions {
+  /** A folder in which each test that fails leaves its cluster's timeline. */
+  timelines?: string;
+}
+
 /** How any client reaches a cluster. */
 export interface Listening {
   url: string;
@@ -89,6 +94,8 @@ export interface Cluster extends ObjectsApi {
   fork(): Promise<Cluster>;
   /** The same, as the cluster was at a revision or a time within its watch window. A virtual clock goes back too. */
   fork(past: { revision: number | string } | { time: Date | string }): Promise<Cluster>;
+  /** Writes all that has happened as one HTML file, as `rowplane ui --export` does. `title` heads the page. */
+  saveTimeline(file: string, title?: string): Promise<void>;
   /** Ends its watches, and frees its port, files and memory. */
   close(): Promise<void>;
 }

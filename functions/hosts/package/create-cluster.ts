@@ -100,20 +100,3 @@ export async function createCluster(options: ClusterOptions = {}): Promise<Clust
   };
   return new MemoryCluster(recipe, await imageFor(recipe));
 }
-
-/** For `test.extend({ cluster: clusterFixture() })`: each test gets a cluster of its own, which `setUp` prepares. */
-export function clusterFixture(
-  options?: ClusterOptions,
-  setUp?: (cluster: Cluster) => unknown,
-): (context: object, use: (cluster: Cluster) => Promise<void>) => Promise<void> {
-  // biome-ignore lint/correctness/noEmptyPattern: vitest reads the pattern to learn which other fixtures this needs.
-  return async ({}, use) => {
-    const cluster = await createCluster(options);
-    try {
-      await setUp?.(cluster);
-      await use(cluster);
-    } finally {
-      await cluster.close();
-    }
-  };
-}

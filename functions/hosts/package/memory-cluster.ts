@@ -204,6 +204,12 @@ export class MemoryCluster implements Cluster {
       return copy;
     });
 
+  readonly saveTimeline: Cluster["saveTimeline"] = async (file, title = "") => {
+    if (typeof file !== "string" || !file) throw new Error("saveTimeline takes a file's name");
+    const { exportTimeline } = await import("../ui/export.ts");
+    await exportTimeline(this.#client(), file, { title });
+  };
+
   readonly close: Cluster["close"] = () => {
     this.#closing ??= this.#shutDown();
     return this.#closing;
