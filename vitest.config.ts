@@ -14,7 +14,7 @@ export default defineConfig({
   },
   test: {
     include: ["test/**/*.test.ts", "examples/**/*.test.ts"],
-    exclude: ["test/clients/**", "test/kubelet/**", "test/package/**", "test/reliability/**", "**/node_modules/**"],
+    exclude: ["test/{browser,clients,kubelet,package,reliability}/**", "**/node_modules/**"],
     ...sharedImports,
     sequence: slowestFirst("worker", "serve", "resource-quota", "restore", "tunnel", "charges", "shortcuts"),
     // The default leaves a core free, which on two cores is half of them.

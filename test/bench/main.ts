@@ -7,6 +7,7 @@ import { growth } from "./growth.ts";
 import { guests } from "./guests.ts";
 import { isolation } from "./isolation.ts";
 import { sideBySide } from "./side-by-side.ts";
+import { timeline } from "./timeline.ts";
 import { onD1, underWrangler } from "./workers.ts";
 
 const { values, positionals } = parseArgs({
@@ -27,6 +28,7 @@ const parts = new Map([
   ["ceiling", ceiling],
   ["isolation", isolation],
   ["guests", () => guests(Number(values.guests))],
+  ["timeline", () => timeline(rounds)],
   ["wrangler", underWrangler],
   ["d1", onD1],
 ]);

@@ -33,6 +33,7 @@ async function ours(program, flags, data = mkdtempSync(join(tmpdir(), "rowplane-
   return {
     readyMs,
     client: benchClient({ origin, token: read("admin-token"), ca: read("ca.crt") }),
+    kubeconfig: join(data, "kubeconfig"),
     memoryMb: () => memoryOf([running.pid]),
     /** On Linux. */
     peakMemoryMb: () => readFileSync(`/proc/${running.pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1] / 1024,
