@@ -1,11 +1,10 @@
 import { expect, test } from "vitest";
-import { availability, thrift } from "../../examples/fight/operators.js";
 import { statusText } from "../../functions/hosts/history/status-words.ts";
-import { binding, clientFor, nodeClient, secret } from "../support/access.ts";
+import { clientFor, nodeClient, secret } from "../support/access.ts";
 import { cronJob, job } from "../support/batch.ts";
 import { anything, customClient, definition, version } from "../support/definitions.ts";
-import { askStatus, by, loopsOf, repeat, clusterWith, running, scripted, service, stuckLines } from "../support/diagnosis.ts";
-import { configMap, microTime, namespace, node, ownerReference, pod, workload } from "../support/manifests.ts";
+import { askStatus, by, clusterWith, loopsOf, repeat, running, scripted, service } from "../support/diagnosis.ts";
+import { configMap, microTime, node, ownerReference, workload } from "../support/manifests.ts";
 
 const web = (spec = {}, podSpec = {}) => workload("Deployment", "web", { replicas: 2, ...spec }, podSpec);
 const asMaster = (cluster, user) => clientFor(cluster, user, ["system:masters"]);
@@ -139,4 +138,3 @@ test("a healthy busy cluster shows no loop and nothing stuck, at any moment", as
       expect(await askStatus(cluster), `round ${at}`).toMatchObject({ loops: [], stuck: [], cutShort: [] });
   });
 });
-

@@ -1,11 +1,9 @@
 import { expect, test } from "vitest";
 import { availability, thrift } from "../../examples/fight/operators.js";
 import { statusText } from "../../functions/hosts/history/status-words.ts";
-import { binding, clientFor, nodeClient, secret } from "../support/access.ts";
-import { cronJob, job } from "../support/batch.ts";
-import { anything, customClient, definition, version } from "../support/definitions.ts";
-import { askStatus, by, loopsOf, repeat, clusterWith, running, scripted, service, stuckLines } from "../support/diagnosis.ts";
-import { configMap, microTime, namespace, node, ownerReference, pod, workload } from "../support/manifests.ts";
+import { binding, clientFor } from "../support/access.ts";
+import { askStatus, by, clusterWith, loopsOf, repeat, scripted, stuckLines } from "../support/diagnosis.ts";
+import { configMap, namespace, pod, workload } from "../support/manifests.ts";
 
 const web = (spec = {}, podSpec = {}) => workload("Deployment", "web", { replicas: 2, ...spec }, podSpec);
 const asMaster = (cluster, user) => clientFor(cluster, user, ["system:masters"]);

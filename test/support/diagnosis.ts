@@ -57,4 +57,3 @@ export async function repeat(cluster, times, pauseMs, act) {
     await cluster.advance(pauseMs);
   }
 }
-
