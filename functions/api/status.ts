@@ -63,8 +63,9 @@ async function status(c: Context<ApiEnv>, parts: StatusParts): Promise<StatusRep
 
   const census = await takeCensus(trail, reach.shelves);
   const followers = parts.builtIn.map(({ name }) => reconcilerUser(name).username);
-  const [stuck, loops, { isHalted, stuck: stuckReconcilers }, cluster] = await Promise.all([
-    findStuck(asker, census),
+  // These two share the request's memory, so one follows the other.
+  const stuck = await findStuck(asker, census);
+  const [loops, { isHalted, stuck: stuckReconcilers }, cluster] = await Promise.all([
     findLoops(asker, reach.shelves, followers),
     (c.env?.platform?.runner ?? parts.runner).health(true),
     clusterFigures(c, asker, parts),

@@ -80,6 +80,18 @@ test("a tenant with many, huge and looping objects hides neither another's fault
   expect(text + whyText(await askWhy(cluster, "widget/huge-0", "aaa"))).not.toContain("\u001b");
 }, 120_000);
 
+test("a diagnosis reads large objects up to its budget, and says so past that", async () => {
+  const cluster = await metered([widgets]);
+  const client = customClient(cluster, widgets);
+  let owner;
+  for (let at = 0; at < 8; at++) {
+    const metadata = { ownerReferences: owner && [ownerReference(owner)] };
+    owner = (await client.post(`w-${at}`, { metadata, status: failed("a".repeat(1_000_000)) })).body;
+  }
+  expect(outline((await askWhy(cluster, "widget/w-6")).diagnosis)).toBe("Widget Widget: Failed");
+  expect(outline((await askWhy(cluster, "widget/w-0")).diagnosis)).toBe("Widget: TooLarge");
+}, 60_000);
+
 test("a diagnosis ends in a ring of owners, and survives a status of any shape", async () => {
   const cluster = await metered([widgets]);
   const client = customClient(cluster, widgets);

@@ -9,6 +9,7 @@ import type { ObjectName } from "../../model/history-replies.ts";
 import { objectKey } from "../../model/keys.ts";
 import { pathSegment } from "../../model/names.ts";
 import { Reader } from "../../registry/reader.ts";
+import type { Share } from "../../registry/shares.ts";
 import type { Sources } from "../../story/inference.ts";
 import { Trail } from "../../story/trail.ts";
 import { requestToGet, Sight } from "../../story/visibility.ts";
@@ -17,6 +18,7 @@ import { kindCalled } from "../kind-called.ts";
 
 export interface Question extends Sources {
   sight: Sight;
+  share?: Share;
   query: URLSearchParams;
   nowMs: number;
   head: number;
@@ -29,7 +31,7 @@ export async function readQuestion(c: Context<ApiEnv>): Promise<Question> {
   const read = new Reader(store, catalog, { remembers: true });
   const [head, [oldest]] = await Promise.all([read.head(), read.query("oldest", () => oldestEntriesQuery("log", 1))]);
   const [trail, sight] = [new Trail(store, share), new Sight(read, user, share)];
-  return { read, trail, sight, query, nowMs: clock.now(), head, keptSince: timestamp(oldest?.atMs ?? 0) };
+  return { read, trail, sight, share, query, nowMs: clock.now(), head, keptSince: timestamp(oldest?.atMs ?? 0) };
 }
 
 export function segment(query: URLSearchParams, parameter: string): string | undefined {

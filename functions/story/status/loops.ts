@@ -1,3 +1,4 @@
+import { TooHeavy } from "../../../db/read-budget.ts";
 import { hotKeysQuery, type Life, type Recent, type Stroke, shortLivesQuery } from "../../../db/status-queries.ts";
 import { keyOutlinesQuery, type Outline } from "../../../db/story-queries.ts";
 import { Lease } from "../../kinds/coordination/lease.ts";
@@ -36,7 +37,10 @@ function objectOf({ before, after }: Change): KubeObject {
 async function reportsProgress({ type, fields, changes }: Pattern, asker: Asker): Promise<boolean> {
   const middle = changes[changes.length >> 1];
   if (type !== "rewrite" || !middle || !fields.every((path) => path.startsWith("status."))) return false;
-  const dependents = await dependentsAfter(sourcesFor(asker).read, objectOf(middle).metadata, "", most.dependents);
+  const { read } = sourcesFor(asker);
+  const dependents = await dependentsAfter(read, objectOf(middle).metadata, "", most.dependents).catch((error) =>
+    error instanceof TooHeavy ? [] : Promise.reject(error),
+  );
   return dependents.some(({ summary }) => Number(summary.metadata.resourceVersion) > middle.revision);
 }
 

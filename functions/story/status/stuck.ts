@@ -11,12 +11,11 @@ import { canName, controllerOf, isDeleting, type Summary } from "../../model/obj
 import type { Finding, Stuck } from "../../model/status-replies.ts";
 import { diagnose } from "../diagnosis/diagnose.ts";
 import type { Sources } from "../diagnosis/inquiry.ts";
-import { type Asker, sourcesFor } from "../diagnosis/sources.ts";
+import { type Asker, roomySources, sourcesFor } from "../diagnosis/sources.ts";
 import type { StateFacts } from "../state.ts";
 import type { Counted } from "./census.ts";
 
 const most = { shelves: 100, scanned: 50_000, suspects: 150, owners: 5, listed: 50, retried: 12 };
-const budgetBytes = { shared: 16_000_000, alone: 1_000_000 };
 
 export interface Found<Item> {
   items: Item[];
@@ -101,12 +100,12 @@ function judge(sources: Sources): (suspect: Suspect) => Promise<Stuck | "too lar
 
 export async function findStuck(asker: Asker, census: Counted[]): Promise<Found<Stuck>> {
   const suspects = await suspectsIn(asker, census);
-  const results = await Promise.all(suspects.items.map(judge(sourcesFor(asker, budgetBytes.shared))));
+  const judgeAll = (sources: Sources) => Promise.all(suspects.items.map(judge(sources)));
+  let results = await judgeAll(sourcesFor(asker));
+  if (results.includes("too large")) results = await judgeAll(await roomySources(asker));
   // One large object fails the reads of all that share its batch, so the first few get a budget each.
   const failed = suspects.items.filter((_, at) => results[at] === "too large");
-  const retried = await Promise.all(
-    failed.slice(0, most.retried).map((suspect) => judge(sourcesFor(asker, budgetBytes.alone))(suspect)),
-  );
+  const retried = await Promise.all(failed.slice(0, most.retried).map((suspect) => judge(sourcesFor(asker))(suspect)));
   const byKey = new Map<string, Stuck>();
   for (const each of [...results, ...retried]) if (typeof each === "object") byKey.set(each.key, each);
   const isPartial = failed.length > most.retried || retried.includes("too large") || byKey.size > most.listed;
