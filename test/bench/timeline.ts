@@ -1,14 +1,14 @@
 import { launchChromium } from "../browser/chromium.ts";
 import { launch } from "../support/hosts.ts";
-import { workload } from "../support/manifests.ts";
+import { configMap, workload } from "../support/manifests.ts";
 import { format, inParallel, median, percentile, printTable } from "./measure.ts";
 import { apps } from "./pod-work.ts";
 import { rowplane, using } from "./servers.ts";
 
-const [families, replicas, changes] = [100, 48, 100_000];
-const pods = "/api/v1/namespaces/default/pods";
+const [families, replicas, mapCount, changes] = [50, 48, 2500, 100_000];
+const maps = "/api/v1/namespaces/default/configmaps";
 
-/** 5,000 objects in families of a Deployment, a ReplicaSet and pods, and then edits of the pods. */
+/** Half of the objects are Deployments with their dependents. The others are ConfigMaps, which are cheap to edit. */
 async function fill(client) {
   await inParallel(families, 4, (at) =>
     client.send("POST", `${apps}/deployments`, workload("Deployment", `app-${at}`, { replicas })),
@@ -16,7 +16,7 @@ async function fill(client) {
   const isReady = ({ status }) => status.readyReplicas === replicas;
   while (!(await client.send("GET", `${apps}/deployments`))().items.every(isReady))
     await new Promise((resolve) => setTimeout(resolve, 500));
-  const names = (await client.send("GET", pods))().items.map(({ metadata }) => metadata.name);
+  await inParallel(mapCount, 16, (at) => client.send("POST", maps, configMap(`map-${at}`)));
   const written = async () => {
     let count = 0;
     for (let before = ""; before !== undefined; ) {
@@ -27,8 +27,8 @@ async function fill(client) {
   };
   // What is built in is hidden, so a few more are needed.
   await inParallel(changes + 200 - (await written()), 16, (at) => {
-    const patch = { metadata: { annotations: { edit: `${at}` } } };
-    return client.send("PATCH", `${pods}/${names[at % names.length]}`, patch, "application/merge-patch+json");
+    const patch = { data: { edit: `${at}` } };
+    return client.send("PATCH", `${maps}/map-${at % mapCount}`, patch, "application/merge-patch+json");
   });
 }
 

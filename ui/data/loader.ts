@@ -165,15 +165,20 @@ export class Loader {
   async #watchStatus(): Promise<void> {
     const { namespace, onChange } = this.#wanted;
     for (;;) {
-      const [newest, askedMs] = [this.story.writes.at(-1), Date.now()];
-      const status = await this.#persist("status", () => this.#source.status({ namespace }));
+      const newest = this.story.writes.at(-1);
+      let askedMs = 0;
+      const status = await this.#persist("status", () => {
+        askedMs = Date.now();
+        return this.#source.status({ namespace });
+      });
       if (!status) return;
       this.status = status;
       onChange();
       if (this.#source.saved) return;
       const isQuiet = (): boolean => this.story.writes.at(-1) === newest && Date.now() - askedMs < statusMs.idle;
-      do await sleep(statusMs.busy);
-      while (!this.#isStopped && (document.hidden || isQuiet()));
+      // The search for problems may take a tenth of a large cluster's time at most.
+      await sleep(Math.max(statusMs.busy, (Date.now() - askedMs) * 10));
+      while (!this.#isStopped && (document.hidden || isQuiet())) await sleep(pollMs.busy);
     }
   }
 

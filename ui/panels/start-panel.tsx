@@ -30,7 +30,9 @@ export function StartPanel({ viewer }: { viewer: Viewer }): JSX.Element {
         </Section>
       )}
       {cutShort.length > 0 && (
-        <p class="muted">There was too much to search all of it for problems. A single namespace has less.</p>
+        <p class="muted">
+          The cluster is too large or too busy to be searched in full for problems. Try one namespace.
+        </p>
       )}
       <Section title="How to read this">
         <p>
