@@ -1,11 +1,22 @@
 import { forbidden, StatusError } from "../model/errors.ts";
+import { changePath, historyPath, whyPath } from "../model/history-replies.ts";
 import type { User } from "../model/object.ts";
 import type { RequestInfo } from "../model/request-info.ts";
+import { statusPath } from "../model/status-replies.ts";
+import { presentPath, timelinePath } from "../model/timeline-replies.ts";
 import { isMaster, nodeNameOf } from "../model/users.ts";
 import type { Reader } from "../registry/reader.ts";
 import { decideForNode } from "./nodes/authorizer.ts";
 import { describeGrant, type Grant, grantsOf, maxGrantBytes, missingRoles, rulesOf } from "./rbac/grants.ts";
 import { allows, resourcePath } from "./rbac/matching.ts";
+
+/** These routes tell what `history` and `why` do in another form, so one right covers them, and taking it away closes all. */
+const guardingPaths = new Map([
+  [changePath, historyPath],
+  [timelinePath, historyPath],
+  [presentPath, historyPath],
+  [statusPath, whyPath],
+]);
 
 export interface Decision {
   allowed: boolean;
@@ -20,10 +31,11 @@ export async function decide(read: Reader, user: User, request: RequestInfo): Pr
   if (asNode?.allowed) return asNode;
 
   const { grants, isPartial } = await grantsOf(read, user, request.resource?.namespace ?? "");
+  const guarded = request.resource ? request : { ...request, path: guardingPaths.get(request.path) ?? request.path };
   // Many bindings may grant one role.
   const tried = new Set<string>();
   const isNew = ({ targetKey }: Grant): boolean => !tried.has(targetKey) && Boolean(tried.add(targetKey));
-  const grant = grants.find((each) => isNew(each) && rulesOf(each).some((rule) => allows(rule, request)));
+  const grant = grants.find((each) => isNew(each) && rulesOf(each).some((rule) => allows(rule, guarded)));
   if (grant) return { allowed: true, reason: `RBAC: allowed by ${describeGrant(grant, user)}` };
   const missing = missingRoles(grants);
   const excess = `RBAC: the user's bindings in this namespace, or their roles, take more than ${maxGrantBytes} bytes`;

@@ -1,8 +1,6 @@
-import { publicPaths } from "../access/rbac/default-roles.ts";
+import { publicRole } from "../access/rbac/default-roles.ts";
 import { historyRoutes } from "../api/history/routes.ts";
-import { changePath, historyPath, whyPath } from "../model/history-replies.ts";
-import { statusPath } from "../model/status-replies.ts";
-import { presentPath, timelinePath } from "../model/timeline-replies.ts";
+import { historyPath, whyPath } from "../model/history-replies.ts";
 import { stateIndex } from "../story/state.ts";
 import type { Feature, FeatureContext } from "./feature.ts";
 
@@ -11,13 +9,6 @@ export function history({ keyring, settings }: FeatureContext): Feature {
   return {
     indexes: [stateIndex],
     routes: [historyRoutes(keyring, settings.assumeExists ?? [])],
-    systemObjects: publicPaths("rowplane:history", [
-      historyPath,
-      whyPath,
-      changePath,
-      timelinePath,
-      presentPath,
-      statusPath,
-    ]),
+    systemObjects: publicRole("rowplane:history", [{ verbs: ["get"], nonResourceURLs: [historyPath, whyPath] }]),
   };
 }

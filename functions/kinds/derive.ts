@@ -99,8 +99,10 @@ export class Indexer {
   derive(kind: Kind, object: KubeObject): { summary: Summary; entries: IndexEntries } {
     const indexes = this.#indexesOf(kind);
     const summary = summaryOf(kind, object);
-    for (const index of indexes)
-      if (index.facts) summary.facts = Object.assign(summary.facts ?? {}, index.facts(object));
+    // A kind's own facts may be a part of the object itself.
+    const facts = Object.assign({}, summary.facts);
+    for (const index of indexes) Object.assign(facts, index.facts?.(object));
+    summary.facts = facts;
     const terms = commonTerms(kind, object);
     const tallies: Tallies = {};
     for (const index of indexes) {

@@ -20,8 +20,11 @@ test("why and history ask the cluster in KUBECONFIG, and history goes through ev
   await cluster.apply(Array.from({ length: 105 }, state));
   vi.stubEnv("KUBECONFIG", (await cluster.listen()).kubeconfigPath);
 
+  const written = vi.spyOn(process.stdout, "write").mockReturnValue(true);
   await history.run(["cm", "counter", "-n", "kube-public"]);
-  expect(printed.mock.lastCall[0].match(/(?<=\+ {2}count: ")\d+/g).map(Number)).toEqual([...Array(105).keys()]);
+  const text = written.mock.calls.map(([piece]) => piece).join("");
+  written.mockRestore();
+  expect(text.match(/(?<=\+ {2}count: ")\d+/g).map(Number)).toEqual([...Array(105).keys()]);
   await why.run(["configmaps/counter", "--namespace=kube-public"]);
   expect(printed.mock.lastCall[0]).toContain('admin   changed ConfigMap counter (data.count "103" → "104")');
   await expect(why.run(["cm/counter"])).rejects.toThrow('configmaps "counter" not found');

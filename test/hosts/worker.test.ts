@@ -66,7 +66,7 @@ test("as many simulated nodes as a Worker takes are made within one request's qu
 });
 
 test("racing first requests find the system objects, which a new isolate does not make again", async () => {
-  let api = await deploy({ HISTORY: "1s" });
+  let api = await deploy({ HISTORY: "1s", STORY: "1s" });
   for (const nodes of await Promise.all([1, 2, 3].map(() => api.list("Node")))) expect(nodes).toHaveLength(2);
   await api.remove("Node", "sim-2");
   api = await deploy({ HISTORY: "1s" });

@@ -159,11 +159,14 @@ test("a tenant sees its own namespace, and nothing of others or of an earlier on
   }
 });
 
-test("a role of an earlier release gets the new paths at the start", async () => {
-  const first = await testCluster({ only: [] });
-  await first.patch("ClusterRole", "rowplane:history", { rules: [{ verbs: ["get"], nonResourceURLs: [historyPath] }] });
-  const second = await testCluster({ only: [], driver: first.driver, seed: 2 });
-  expect((await (await clientFor(second, "anyone")).request("GET", timelinePath)).status).toBe(200);
+test("the right to the history's path covers the timeline, and nothing else does", async () => {
+  const cluster = await testCluster({ only: [] });
+  const anyone = await clientFor(cluster, "anyone");
+  const codes = () =>
+    Promise.all([timelinePath, presentPath].map(async (path) => (await anyone.request("GET", path)).status));
+  expect(await codes()).toEqual([200, 200]);
+  await cluster.patch("ClusterRoleBinding", "rowplane:history", { subjects: [] });
+  expect(await codes()).toEqual([403, 403]);
 });
 
 test.each([

@@ -2,7 +2,7 @@ import { ClusterRole, rbacGroup, resourceRule as rule } from "../../kinds/rbac/r
 import type { Labels } from "../../model/object.ts";
 import type { Settings } from "../../model/settings.ts";
 import { authenticatedGroup, mastersGroup } from "../../model/users.ts";
-import { plainObject, type SystemObject, systemObject } from "../../registry/system-objects.ts";
+import { plainObject, type SystemObject } from "../../registry/system-objects.ts";
 import type { PolicyRule } from "../../schema/generated/rbac-v1.ts";
 import { componentRoles } from "./component-roles.ts";
 import { binding, group, manage, metadataOf, read, role, urlRule } from "./system-roles.ts";
@@ -92,13 +92,9 @@ function aggregatedRole(name: string, rules: PolicyRule[] | undefined, labels?: 
   return plainObject(ClusterRole, { metadata: metadataOf(name, labels), rules, aggregationRule });
 }
 
-/** A role that every authenticated user is bound to. It gets a release's new paths, unless its autoupdate is off. */
-export function publicPaths(name: string, paths: string[]): SystemObject[] {
-  const isCurrent = ({ metadata, rules = [] }: ClusterRole): boolean =>
-    metadata.annotations?.[`${rbacGroup}/autoupdate`] === "false" ||
-    paths.every((path) => rules.some(({ nonResourceURLs }) => nonResourceURLs?.includes(path)));
-  const object = { metadata: metadataOf(name), rules: [{ verbs: ["get"], nonResourceURLs: paths }] };
-  return [systemObject(ClusterRole, object, isCurrent), binding(name, [group(authenticatedGroup)])];
+/** A role that every authenticated user is bound to. */
+export function publicRole(name: string, rules: PolicyRule[]): SystemObject[] {
+  return [role(name, rules), binding(name, [group(authenticatedGroup)])];
 }
 
 /** The roles and bindings of upstream's that manifests refer to. */
