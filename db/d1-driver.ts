@@ -13,5 +13,5 @@ export function d1Driver<Bound>(database: D1Binding<Bound>): Driver {
     const replies = await database.batch(statements.map(({ sql, params }) => database.prepare(sql).bind(...params)));
     return replies.map(({ results }) => results.map((row) => Object.values(row as Record<string, SqlValue>)));
   }
-  return { read: batch, write: batch };
+  return { isFar: true, read: batch, write: batch };
 }

@@ -10,6 +10,8 @@ export type Row = SqlValue[];
 
 /** An SQLite engine. Each call is one atomic batch, and yields the rows of each statement. */
 export interface Driver {
+  /** Each call is a round trip over a network, so it pays to read ahead, even what may not be needed. */
+  isFar?: boolean;
   read(statements: Statement[]): Promise<Row[][]>;
   /** Resolves once the batch is durable. After a rejection that names no constraint, it may still have landed. */
   write(statements: Statement[]): Promise<Row[][]>;

@@ -12,6 +12,8 @@ export interface Cursor {
   progress?: string;
   /** When its earliest timer is due. */
   nextDueMs?: number;
+  /** Also true of timers that only keep a memo. */
+  hasTimers?: boolean;
 }
 
 export interface TimerState {
@@ -36,15 +38,17 @@ const rows = sql`json_each(${param("rows")}) j`;
 const reconciler = param("reconciler");
 
 const selectCursors = template(sql`select name, version, revision, progress,
-  (select min(due_ms) from ${timers} where reconciler = name) as due from ${cursors}`);
+  (select min(due_ms) from ${timers} where reconciler = name) as due,
+  exists (select 1 from ${timers} where reconciler = name) as has_timers from ${cursors}`);
 
 /** Yields a function from a name to its cursor. */
 export function cursorsQuery(): Query<(name: string) => Cursor> {
   return single(selectCursors(), (found) => {
     const byName = new Map(found.map((row) => [row[0], row]));
     return (name) => {
-      const [, version = 0, revision = 0, progress, due] = byName.get(name) ?? [];
-      return { name, version, revision, progress: progress ?? undefined, nextDueMs: due ?? undefined } as Cursor;
+      const [, version = 0, revision = 0, progress, due, hasTimers] = byName.get(name) ?? [];
+      const ofTimers = { nextDueMs: due ?? undefined, hasTimers: hasTimers === 1 };
+      return { name, version, revision, progress: progress ?? undefined, ...ofTimers } as Cursor;
     };
   });
 }

@@ -45,6 +45,20 @@ export function boundedRows(found: SQL, width: number, rest: SQL): SQL {
     union all ${rest} where ${total} <= ${param("maxBytes")}`;
 }
 
+/** The same query, which fails with `TooHeavy` if one of its statements would load more than this. */
+export function ifAtMost<Result>(query: Query<Result>, maxBytes: number): Query<Result> {
+  const all: Weighable[] = query.statements;
+  return {
+    statements: all.map((each) => each.within?.(maxBytes) ?? each),
+    decode(results) {
+      if (all.some(({ within }, at) => within && (results[at]?.[0]?.[0] as number) > maxBytes)) {
+        throw new TooHeavy(`it takes more than ${maxBytes} bytes of reads`);
+      }
+      return query.decode(results.map((rows, at) => (all[at]?.within ? rows.slice(1) : rows)));
+    },
+  };
+}
+
 /** How many bytes some reads may load between them. SQL enforces it, since D1 hands over a result only as a whole. */
 export class ReadBudget {
   readonly #bytes: number;

@@ -54,6 +54,10 @@ export class Store {
     this.#pacing = pacing;
   }
 
+  get isFar(): boolean {
+    return Boolean(this.#driver.isFar);
+  }
+
   async read<Result>(query: Query<Result>): Promise<Result> {
     for (let sends = 1; ; sends++) {
       let results: Row[][];

@@ -1,6 +1,6 @@
 import type { Driver } from "../db/driver.ts";
 import { checkFormat, isRestoring } from "../db/format.ts";
-import { cursorsQuery } from "../db/progress.ts";
+import { type Cursor, cursorsQuery } from "../db/progress.ts";
 import { Store } from "../db/store.ts";
 import { authenticatorChain, callerTokens, idTokens } from "./access/authenticate.ts";
 import { checkClusterKey, encryptedSecrets } from "./access/encryption.ts";
@@ -142,7 +142,7 @@ export interface Cluster {
   routes: { method: string; path: string }[];
   fetch(request: Request, connection?: Connection): Response | Promise<Response>;
   /** Makes the system objects that are missing. Throws if the cluster key does not fit the stored Secrets. */
-  bootstrap(): Promise<void>;
+  bootstrap(cursorOf?: (name: string) => Cursor): Promise<void>;
 }
 
 /** A feature's kind replaces the schema table's plain one of the same name, or an earlier feature's. */
@@ -221,8 +221,8 @@ export function assembleCluster(options: ClusterOptions): Cluster {
   const runner = new Runner(services, feed, options.controls ? chosen.map(failures.watched) : chosen, historyLimits);
 
   const systemObjects = all((feature) => feature.systemObjects);
-  async function bootstrap(): Promise<void> {
-    const cursorOf = await store.read(cursorsQuery());
+  async function bootstrap(known?: (name: string) => Cursor): Promise<void> {
+    const cursorOf = known ?? (await store.read(cursorsQuery()));
     checkFormat(cursorOf);
     await checkClusterKey(services);
     if (isRestoring(cursorOf)) return;

@@ -5,8 +5,9 @@ import { authenticatedGroup, mastersGroup } from "../model/users.ts";
 import type { Dial } from "../registry/dial.ts";
 import type { Reader } from "../registry/reader.ts";
 import { areSameBytes } from "./cryptography.ts";
+import type { Grounds } from "./decision.ts";
 import type { Keyring } from "./keyring.ts";
-import { lapseOf, userOfClaims } from "./tokens/account-tokens.ts";
+import { standingOf, untimelinessOf, userOfClaims } from "./tokens/account-tokens.ts";
 import { callerIn } from "./tokens/caller-tokens.ts";
 import type { IdTokenReader } from "./tokens/id-tokens.ts";
 import type { Signer } from "./tokens/signer.ts";
@@ -21,10 +22,13 @@ export interface Credentials {
   audiences?: string[];
   /** Who asks, in a TokenReview. */
   reviewer?: User;
+  /** Is told whom a token with a good signature names, just before the read that tells whether it is revoked. */
+  onClaim?(user: User): void;
 }
 
 /** Who holds the credentials, with those of the audiences that they are good for; or why they are refused. */
-export type Verdict = { user: User; audiences: string[]; expiresMs?: number } | { user?: undefined; error: string };
+export type Verdict =
+  { user: User; audiences: string[]; expiresMs?: number; grounds?: Grounds } | { user?: undefined; error: string };
 
 /** Credentials with their `audiences` filled in, and those among them that are the API's own. */
 type Presented = Credentials & { audiences: string[]; ofApi: string[] };
@@ -37,13 +41,13 @@ export type Authenticate = (credentials: Credentials, read: Reader, nowMs: numbe
 const utf8 = new TextEncoder();
 
 /** Only a ServiceAccount's token can be made for another audience than the API. */
-function forApi(user: User | undefined, { ofApi }: Presented): Verdict | undefined {
-  return user && ofApi.length > 0 ? { user, audiences: ofApi } : undefined;
+function forApi(user: User | undefined, { ofApi }: Presented, grounds?: Grounds): Verdict | undefined {
+  return user && ofApi.length > 0 ? { user, audiences: ofApi, grounds } : undefined;
 }
 
 function adminTokens(adminToken: string): Authenticator {
   const expected = utf8.encode(adminToken);
-  return async (given) => (areSameBytes(utf8.encode(given.token), expected) ? forApi(admin, given) : undefined);
+  return async (given) => (areSameBytes(utf8.encode(given.token), expected) ? forApi(admin, given, []) : undefined);
 }
 
 const storedTokens: Authenticator = async (given, read, nowMs) => {
@@ -52,17 +56,25 @@ const storedTokens: Authenticator = async (given, read, nowMs) => {
 };
 
 function accountTokens(signer: Signer): Authenticator {
-  return async ({ token, audiences: wanted }, read, nowMs) => {
+  const invalid = (why: string): Verdict => ({ error: `[invalid bearer token, ${why}]` });
+  return async ({ token, audiences: wanted, onClaim }, read, nowMs) => {
     const claims = await signer.verify(token, nowMs);
     if (!claims) return undefined;
     const audiences = wanted.filter((audience) => claims.aud.includes(audience));
-    const error =
+    const fault =
       audiences.length === 0
         ? `token audiences ${JSON.stringify(claims.aud)} is invalid for the target audiences ${JSON.stringify(wanted)}`
-        : await lapseOf(read, token, claims, nowMs);
-    return error
-      ? { error: `[invalid bearer token, ${error}]` }
-      : { user: userOfClaims(claims), audiences, expiresMs: claims.exp && claims.exp * 1000 };
+        : untimelinessOf(claims, nowMs);
+    if (fault) return invalid(fault);
+    const user = userOfClaims(claims);
+    onClaim?.(user);
+    const [{ untilMs, grounds }, retiresMs] = await Promise.all([
+      standingOf(read, token, claims),
+      signer.retirementOf(token),
+    ]);
+    if (untilMs <= nowMs) return invalid("service account token has been invalidated");
+    const endMs = Math.min(untilMs, retiresMs ?? untilMs);
+    return { user, audiences, expiresMs: Number.isFinite(endMs) ? endMs : undefined, grounds };
   };
 }
 
@@ -91,10 +103,10 @@ export function authenticatorChain(
 ): Authenticate {
   // A cluster without an admin token has not been set up, and knows nobody.
   const chain = adminToken ? [adminTokens(adminToken), storedTokens, accountTokens(signer), ...further] : [];
-  return async ({ token, reviewer, audiences = signer.apiAudiences }, read, nowMs) => {
+  return async ({ token, reviewer, onClaim, audiences = signer.apiAudiences }, read, nowMs) => {
     const ofApi = audiences.filter((audience) => signer.apiAudiences.includes(audience));
     for (const authenticator of chain) {
-      const verdict = await authenticator({ token, reviewer, audiences, ofApi }, read, nowMs);
+      const verdict = await authenticator({ token, reviewer, onClaim, audiences, ofApi }, read, nowMs);
       if (verdict) return verdict;
     }
     return { error: "invalid bearer token" };

@@ -6,6 +6,7 @@ import { statusPath } from "../model/status-replies.ts";
 import { presentPath, timelinePath } from "../model/timeline-replies.ts";
 import { isMaster, nodeNameOf } from "../model/users.ts";
 import type { Reader } from "../registry/reader.ts";
+import { type Decision, type Grounds, joined } from "./decision.ts";
 import { decideForNode } from "./nodes/authorizer.ts";
 import { describeGrant, type Grant, grantsOf, maxGrantBytes, missingRoles, rulesOf } from "./rbac/grants.ts";
 import { allows, resourcePath } from "./rbac/matching.ts";
@@ -18,14 +19,9 @@ const guardingPaths = new Map([
   [statusPath, whyPath],
 ]);
 
-export interface Decision {
-  allowed: boolean;
-  reason?: string;
-}
-
 /** Asks the node rules and then RBAC. What neither allows is denied. Rights are read each time, so a change counts at once. */
 export async function decide(read: Reader, user: User, request: RequestInfo): Promise<Decision> {
-  if (isMaster(user)) return { allowed: true };
+  if (isMaster(user)) return { allowed: true, grounds: [] };
   const node = nodeNameOf(user);
   const asNode = node ? await decideForNode(read, node, request) : undefined;
   if (asNode?.allowed) return asNode;
@@ -36,7 +32,10 @@ export async function decide(read: Reader, user: User, request: RequestInfo): Pr
   const tried = new Set<string>();
   const isNew = ({ targetKey }: Grant): boolean => !tried.has(targetKey) && Boolean(tried.add(targetKey));
   const grant = grants.find((each) => isNew(each) && rulesOf(each).some((rule) => allows(rule, guarded)));
-  if (grant) return { allowed: true, reason: `RBAC: allowed by ${describeGrant(grant, user)}` };
+  if (grant) {
+    const reason = `RBAC: allowed by ${describeGrant(grant, user)}`;
+    return { allowed: true, reason, grounds: [grant.key, grant.targetKey] };
+  }
   const missing = missingRoles(grants);
   const excess = `RBAC: the user's bindings in this namespace, or their roles, take more than ${maxGrantBytes} bytes`;
   const reasons = [asNode?.reason, missing && `RBAC: ${missing}`, isPartial && excess];
@@ -65,9 +64,10 @@ export async function authorize(read: Reader, user: User, request: RequestInfo):
 }
 
 /** Reports the first of the requests that is refused. Their reads travel together. */
-export async function authorizeAll(read: Reader, user: User, requests: RequestInfo[]): Promise<void> {
+export async function authorizeAll(read: Reader, user: User, requests: RequestInfo[]): Promise<Grounds | undefined> {
   const decisions = await Promise.all(requests.map((request) => decide(read, user, request)));
   const at = decisions.findIndex(({ allowed }) => !allowed);
   const refused = requests[at];
   if (refused) throw refusal(user, refused, decisions[at]?.reason);
+  return joined(decisions.map(({ grounds }) => grounds));
 }

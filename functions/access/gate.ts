@@ -6,6 +6,7 @@ import type { Reader } from "../registry/reader.ts";
 import type { Services } from "../registry/services.ts";
 import type { Authenticate } from "./authenticate.ts";
 import { authorizeAll, decide, refusal } from "./authorize.ts";
+import { type Grounds, joined } from "./decision.ts";
 import { impersonationRequests, requestedUser, withImpliedGroups } from "./impersonation.ts";
 import { checkNodeTarget } from "./nodes/targets.ts";
 import { subprotocolToken } from "./subprotocols.ts";
@@ -27,36 +28,45 @@ export interface Origin {
   onCaller?(): void;
   /** The gate sets this: when its token expires, if it ever does. */
   expiresMs?: number;
+  /** And this: what its credentials and its right rest on. */
+  grounds?: Grounds;
 }
 
 /**
  * Decides who is asking, and whether they may. Yields the user that the request acts as, or throws a 401 or a 403. An
- * open watch asks again from time to time. `turnOf` is awaited before anyone's rights are read, since a tenant can
- * make those costly.
+ * open watch asks again. `turnOf` is awaited before anyone's rights are read, since a tenant can make those costly.
+ * Only `readEarly` comes sooner: it is told once who is likely to be asking, and may start small reads.
  */
 export type Gate = (
   read: Reader,
   info: RequestInfo,
   headers: Headers,
   origin: Origin,
-  first?: { turnOf(user: User): Promise<void> | undefined; witness?: Witness },
+  first?: { turnOf(user: User): Promise<void> | undefined; witness?: Witness; readEarly?(user: User): void },
 ) => Promise<User>;
 
 export function bearerToken(headers: Headers): string | undefined {
   return /^bearer +(\S+)$/i.exec(headers.get("authorization") ?? "")?.[1];
 }
 
-/** The admin token costs no read. Any other costs one batch to authenticate, and one for RBAC. */
 export function createGate({ clock }: Services, authenticate: Authenticate): Gate {
   return async (read, info, headers, origin, first) => {
     const { headerNames, certifiedUser } = origin;
     const { turnOf, witness } = first ?? {};
+    let { readEarly } = first ?? {};
+    function onClaim(user: User): void {
+      readEarly?.(user);
+      readEarly = undefined;
+    }
     let caller = certifiedUser?.();
+    const grounds: (Grounds | undefined)[] = caller ? [undefined] : [];
     for (const token of [subprotocolToken(headers), bearerToken(headers)]) {
       if (!token || caller) continue;
-      const verdict = await authenticate({ token }, read, clock.now());
+      const verdict = await authenticate({ token, onClaim }, read, clock.now());
+      if (!verdict.user) continue;
       caller = verdict.user;
-      if (verdict.user) origin.expiresMs = verdict.expiresMs;
+      origin.expiresMs = verdict.expiresMs;
+      grounds.push(verdict.grounds);
     }
     if (!caller) throw unauthorized();
     origin.onCaller?.();
@@ -64,16 +74,19 @@ export function createGate({ clock }: Services, authenticate: Authenticate): Gat
     const requested = requestedUser(headers, headerNames);
     if (requested && !isMaster(caller)) {
       await turnOf?.(caller);
-      await authorizeAll(read, caller, impersonationRequests(requested));
+      grounds.push(await authorizeAll(read, caller, impersonationRequests(requested)));
     }
     const user = requested ? withImpliedGroups(requested) : caller;
     if (witness && requested) witness.impersonated = user;
     await turnOf?.(user);
-    const { allowed, reason } = await decide(read, user, info);
+    onClaim(user);
+    const decision = await decide(read, user, info);
+    const { allowed, reason } = decision;
     witness?.annotate("authorization.k8s.io/decision", allowed ? "allow" : "forbid");
     witness?.annotate("authorization.k8s.io/reason", reason ?? "");
     if (!allowed) throw refusal(user, info, reason);
     await checkNodeTarget(read, user, info);
+    origin.grounds = joined([...grounds, decision.grounds]);
     return user;
   };
 }

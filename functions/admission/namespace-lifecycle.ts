@@ -17,6 +17,7 @@ export const namespaceLifecycle: AdmissionStep = {
     { kinds: [Namespace], verbs: ["delete"] },
   ],
   shortcuts: everyShortcut,
+  readAhead: (read, namespace, kind) => (kind.namespaced ? read.summary(Namespace, namespace) : undefined),
   async mutate({ verb, kind, namespace: name, object, context, guards }) {
     if (verb === "delete") {
       if (!immortal.includes(object.metadata.name)) return;

@@ -47,6 +47,7 @@ export const podPriority: AdmissionStep<Pod> = {
   indexes: [globalDefaultIndex],
   sees: [{ kinds: [Pod], verbs: ["create", "update"] }],
   shortcuts: everyShortcut,
+  readAhead: (read, _namespace, _kind, verb) => (verb === "create" ? globalDefault(read) : undefined),
   mutate({ object, old, context }) {
     if (!old) return resolve(object, context.read);
     object.spec.priority ??= old.spec.priority;

@@ -55,6 +55,7 @@ export const podAccounts: AdmissionStep<Pod> = {
   name: "service-account",
   sees: [{ kinds: [Pod], verbs: ["create"] }],
   shortcuts: everyShortcut,
+  readAhead: (read, namespace) => read.get(ServiceAccount, ref(namespace, defaultAccount)),
   async mutate({ kind, namespace, object: pod, context }) {
     const { spec, metadata } = pod;
     const refusal = (why: string): Error => forbidden(kind, metadata.name ?? metadata.generateName, why);

@@ -7,6 +7,7 @@ import type { AdmissionStep } from "../registry/admission.ts";
 export const tokenMakers: AdmissionStep<Token> = {
   name: "token-makers",
   sees: [{ kinds: [Token], verbs: ["create"] }],
-  validate: ({ object: { spec }, context }) =>
-    authorizeAll(context.read, context.user, impersonationRequests({ username: spec.user, groups: spec.groups ?? [] })),
+  async validate({ object: { spec }, context: { read, user } }) {
+    await authorizeAll(read, user, impersonationRequests({ username: spec.user, groups: spec.groups ?? [] }));
+  },
 };

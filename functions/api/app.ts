@@ -7,9 +7,10 @@ import { internalError, methodNotAllowed, noSuchPath, StatusError } from "../mod
 import { messageOf } from "../model/logger.ts";
 import type { User } from "../model/object.ts";
 import type { RequestInfo, ResourceInfo } from "../model/request-info.ts";
+import { EarlyReads } from "../registry/early-reads.ts";
 import type { Tail } from "../registry/feed.ts";
 import { remoteApi } from "../registry/reach/aggregator.ts";
-import { storeErrorOf } from "../registry/read-batcher.ts";
+import { ReadBatcher, storeErrorOf } from "../registry/read-batcher.ts";
 import { Reader } from "../registry/reader.ts";
 import type { Services } from "../registry/services.ts";
 import type { Share, Shares } from "../registry/shares.ts";
@@ -20,6 +21,7 @@ import { withLongBodyPaced } from "./delivery.ts";
 import { discoveryRoutes } from "./discovery/routes.ts";
 import { dispatch } from "./dispatch.ts";
 import { flowOf } from "./flows.ts";
+import { readEarly } from "./read-early.ts";
 import { requestInfo } from "./request-info.ts";
 import { json } from "./responses.ts";
 import { warningHeaders } from "./warnings.ts";
@@ -84,11 +86,17 @@ export function createApi(parts: ApiParts): Hono<ApiEnv> {
     const connection = c.env ?? {};
     // A request with a budget of its own is a Worker's invocation, which may not wait for a promise of another.
     const sharing = connection.isSpent ? undefined : common;
-    const read = new Reader(store, catalog, { batcher: sharing?.reads });
-    const reauthorize = (): Promise<User> => gate(read, info, request.headers, connection);
+    const batcher = sharing?.reads ?? new ReadBatcher(store);
+    const ahead = store.isFar ? new EarlyReads(batcher, services.clock) : undefined;
+    const reads = ahead ?? batcher;
+    const read = new Reader(store, catalog, { batcher: reads });
+    const reauthorize = (): Promise<User> =>
+      gate(new Reader(store, catalog, { batcher }), info, request.headers, connection);
     const audit = c.get("audit");
     const user = await gate(read, info, request.headers, connection, {
       witness: audit,
+      readEarly:
+        ahead && ((asking) => readEarly(new Reader(store, catalog, { batcher: ahead.early }), services, asking, info)),
       turnOf(asking) {
         c.get("share")?.end();
         c.set("share", shares.open(flowOf(asking, info), connection.takeTurn));
@@ -141,6 +149,7 @@ export function createApi(parts: ApiParts): Hono<ApiEnv> {
       connection,
       tail: connection.tail ?? tail,
       sharing,
+      reads,
       share,
       warn: (message) => void warnings.add(message),
       audit,

@@ -4,6 +4,7 @@ import type { StatusError } from "../model/errors.ts";
 import type { User } from "../model/object.ts";
 import type { RequestInfo, ResourceInfo } from "../model/request-info.ts";
 import type { Tail } from "../registry/feed.ts";
+import type { Reads } from "../registry/read-batcher.ts";
 import type { Services } from "../registry/services.ts";
 import type { Share, TakeTurn } from "../registry/shares.ts";
 import type { Sharing } from "../registry/sharing.ts";
@@ -15,8 +16,6 @@ import type { AuditRecord } from "./audit.ts";
 export interface Connection extends Origin {
   /** Replaces the cluster's own feed as the source of news for a watch. */
   tail?: Tail;
-  /** The tail makes up for lost news within a minute, so a watch reads the log only for its bookmarks. */
-  tailCatchesUp?: boolean;
   /** A watch ends cleanly once this says so. */
   isSpent?(): boolean;
   /** The host's own handle on the request, for actions that the host supplies. */
@@ -54,6 +53,8 @@ export interface Call extends ResourceInfo {
   connection: Connection;
   tail: Tail;
   sharing: Sharing | undefined;
+  /** It may have answers that were read while the request was authorized. */
+  reads: Reads;
   share: Share;
   /** Becomes a `Warning` header, on an error too. */
   warn(message: string): void;

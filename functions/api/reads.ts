@@ -4,6 +4,7 @@ import { badRequest, methodNotAllowed, notFound, revisionTooNew, StatusError } f
 import { objectKey } from "../model/keys.ts";
 import { parseFieldSelector, parseLabelSelector } from "../model/selector-syntax.ts";
 import type { Stored } from "../model/stored.ts";
+import { Reader } from "../registry/reader.ts";
 import { type Scope, scopeOf } from "../registry/scope.ts";
 import { type Position, readSnapshot } from "../registry/snapshot.ts";
 import type { Call } from "./call.ts";
@@ -25,10 +26,16 @@ export function scopeOfCall({ kind, namespace, name, query }: Call): Scope {
   return scopeOf(kind, namespace, parseLabelSelector(query.get("labelSelector") ?? ""), fields);
 }
 
-export async function currentObject({ kind, namespace, name, share, services: { store } }: Call): Promise<Stored> {
-  const query = objectQuery(store.codec, objectKey(kind.resource, namespace, name));
+export async function currentObject(call: Call): Promise<Stored> {
+  const { kind, namespace, name, share, reads } = call;
+  const { store, catalog } = call.services;
+  const key = objectKey(kind.resource, namespace, name);
   const current = await share.holding(
-    () => store.read(query),
+    // A store that is at hand answers faster than a batch is gathered.
+    () =>
+      store.isFar
+        ? new Reader(store, catalog, { batcher: reads }).current(key)
+        : store.read(objectQuery(store.codec, key)),
     (found) => (found?.stored.body.length ?? 0) * 2,
   );
   if (!current) throw notFound(kind, name);

@@ -9,6 +9,7 @@ import { Reader } from "../registry/reader.ts";
 import type { Scope } from "../registry/scope.ts";
 import { readSnapshot } from "../registry/snapshot.ts";
 import { Watch, type WatchEvent } from "../registry/watch.ts";
+import { Assurance } from "./assurance.ts";
 import type { Call } from "./call.ts";
 import { convertedEvents, convertedPages } from "./converted.ts";
 import { type Delivery, deliver, streamedJson } from "./delivery.ts";
@@ -51,6 +52,7 @@ export class WatchSession {
   readonly #presenter: Presenter;
   readonly #start: WatchStart;
   readonly #watch: Watch;
+  readonly #assurance: Assurance;
   /** This and the other times are steady ones. */
   readonly #deadlineMs: number;
   #bookmarkDueMs: number;
@@ -84,6 +86,7 @@ export class WatchSession {
     this.#sentMs = clock.steady();
     this.#deadlineMs = this.#sentMs + (options.timeoutSeconds || defaultTimeoutSeconds) * 1000;
     this.#bookmarkDueMs = this.#sentMs + bookmarkEveryMs;
+    this.#assurance = new Assurance(call, scope);
     this.#watch = new Watch(store, scope, call.share, start.revision, () => {
       this.#hasEnded = true;
       this.#cancelTimer?.();
@@ -95,13 +98,13 @@ export class WatchSession {
   }
 
   async open(): Promise<Response> {
-    const { request, tail, services, connection } = this.#call;
+    const { request, services, connection } = this.#call;
     const { revision, sendsState } = this.#start;
     if (sendsState) {
       const pages = await inTurns(this.#call, () => readSnapshot(services.store, this.#scope, { revision }));
       this.#state = convertedPages(this.#call, this.#scope, pages);
     }
-    await this.#watch.follow(tail);
+    await this.#watch.follow(this.#assurance.tail);
     this.#delivery = deliver(this.#call, { next: () => this.#nextPart(), cancel: this.#end });
     if (request.signal.aborted) this.#end();
     else request.signal.addEventListener("abort", this.#end);
@@ -146,12 +149,15 @@ export class WatchSession {
     if (this.#isChecking) return;
     this.#isChecking = true;
     await share.idleTurn();
-    await reauthorize();
-    // A client whose definition has changed resumes under the new one.
-    const served = await catalog.byPlural(new Reader(store, catalog), kind.apiVersion, kind.plural);
+    const doubts = this.#assurance.takeDoubts();
+    if (doubts.right) {
+      await reauthorize();
+      // A client whose definition has changed resumes under the new one.
+      const served = await catalog.byPlural(new Reader(store, catalog), kind.apiVersion, kind.plural);
+      if (served !== kind) return this.#end();
+    }
     this.#isChecking = false;
-    if (served !== kind) this.#end();
-    else if (!connection.tailCatchesUp || clock.steady() >= this.#bookmarkDueMs) this.#watch.poll();
+    if (doubts.log) this.#watch.poll();
     else this.#watch.nudge();
   }
 

@@ -62,9 +62,9 @@ function managerOfAgent(agent: string): string {
 /** Who writes, and how. Refuses a request whose options are invalid. */
 export function authorOf(call: Call): Author {
   checkWriteOptions(call);
-  const { user, query, request, warn, sharing, share } = call;
+  const { user, query, request, warn, sharing, reads, share } = call;
   const manager = query.get("fieldManager") || managerOfAgent(request.headers.get("user-agent") ?? "");
-  return { user, manager, warn, audit: call.audit?.annotate, sharing, share, dryRun: query.has("dryRun") };
+  return { user, manager, warn, audit: call.audit?.annotate, sharing, reads, share, dryRun: query.has("dryRun") };
 }
 
 function deleteOptionsInQuery(query: URLSearchParams): meta.DeleteOptions {

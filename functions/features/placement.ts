@@ -3,6 +3,7 @@ import { Node } from "../kinds/core/node.ts";
 import { simulatedLabel } from "../kinds/node/facts.ts";
 import { nodeCleanup } from "../reconcilers/nodes/cleanup.ts";
 import { nodeHealth } from "../reconcilers/nodes/health.ts";
+import { heartbeatIndexes } from "../reconcilers/nodes/heartbeat.ts";
 import { podCidrIndex, podCidrs } from "../reconcilers/nodes/pod-cidrs.ts";
 import { realNodes } from "../reconcilers/nodes/real-nodes.ts";
 import { fingerprintIndexes } from "../reconcilers/scheduler/fingerprint.ts";
@@ -25,6 +26,7 @@ export function placement({ settings }: FeatureContext): Feature {
     kinds: [Node, Lease],
     indexes: [
       healthIndex,
+      ...heartbeatIndexes,
       podCidrIndex,
       placementIndex,
       priorityIndex,

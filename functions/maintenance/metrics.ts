@@ -32,8 +32,8 @@ export class Traffic {
   /** The same tail, with its followers counted. */
   counting(tail: Tail): Tail {
     return {
-      follow: async (resource, follower) => {
-        const unfollow = await tail.follow(resource, follower);
+      follow: async (topic, follower) => {
+        const unfollow = await tail.follow(topic, follower);
         this.watchers++;
         return () => {
           this.watchers--;

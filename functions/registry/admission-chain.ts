@@ -1,4 +1,3 @@
-import type { Kind } from "../kinds/kind.ts";
 import type { AdmissionRequest, AdmissionStep, Match } from "./admission.ts";
 import { checkAddress, decodeObject } from "./decode.ts";
 import type { Reader } from "./reader.ts";
@@ -19,9 +18,11 @@ export class AdmissionChain {
   /** Whether replicas may repeat the result. It holds only while every step that has run allows that. */
   isRepeatable: boolean;
   readonly #steps: AdmissionStep[];
+  readonly #write: Pick<AdmissionRequest, "kind" | "verb">;
 
   constructor(all: AdmissionStep[], write: Pick<AdmissionRequest, "kind" | "verb" | "subresource">, isModel = false) {
     this.#steps = all.filter(({ sees }) => sees.some((match) => isMatch(match, write)));
+    this.#write = write;
     this.isRepeatable = isModel;
   }
 
@@ -30,13 +31,14 @@ export class AdmissionChain {
   }
 
   /** Only saves queries. `read` must remember, and so tells the step that asks again of any failure. */
-  readAhead(read: Reader, namespace: string, kind: Kind): void {
-    for (const step of this.#steps) step.readAhead?.(read, namespace, kind).catch(() => {});
+  readAhead(read: Reader, namespace: string): void {
+    const { kind, verb } = this.#write;
+    for (const step of this.#steps) step.readAhead?.(read, namespace, kind, verb)?.catch(() => {});
   }
 
   /** Once a step has replaced the object, all steps see it once more: what a webhook adds needs their work too. */
   async mutate(request: AdmissionRequest): Promise<void> {
-    this.readAhead(request.context.read, request.namespace, request.kind);
+    this.readAhead(request.context.read, request.namespace);
     const sent = request.object;
     await this.run("mutate", request);
     if (request.object !== sent) await this.run("mutate", request);

@@ -108,7 +108,7 @@ export interface AdmissionStep<T extends KubeObject = KubeObject> {
   /** The terms and tallies that it reads. */
   indexes?: Index[];
   /** Starts a read that nearly every write which it sees needs, so that it travels with that write's first. */
-  readAhead?(read: Reader, namespace: string, kind: Kind): Promise<unknown>;
+  readAhead?(read: Reader, namespace: string, kind: Kind, verb: AdmissionRequest["verb"]): Promise<unknown> | undefined;
   /** Changes `request.object` in place, keeping it normalized and defaulted, or replaces it with any value. */
   mutate?(request: AdmissionRequest<T>): void | Promise<void>;
   /** Runs after every `mutate` and after the kind's `prepare`, when the name is known: for allocations. Not for a delete. */

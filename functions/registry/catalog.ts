@@ -36,8 +36,12 @@ export class Catalog {
     return (await this.all(read)).filter(isServed);
   }
 
+  builtInAt(apiVersion: string, plural: string): Kind | undefined {
+    return this.#byPath.get(`${apiVersion}/${plural}`);
+  }
+
   async byPlural(read: DefinitionReader, apiVersion: string, plural: string): Promise<Kind | undefined> {
-    const builtIn = this.#byPath.get(`${apiVersion}/${plural}`);
+    const builtIn = this.builtInAt(apiVersion, plural);
     if (builtIn) return builtIn;
     const custom = await this.#defined.ofResource(read, `${plural}.${splitApiVersion(apiVersion).group}`);
     return custom.find((kind) => isServed(kind) && kind.apiVersion === apiVersion);

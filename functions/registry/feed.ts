@@ -1,9 +1,10 @@
 import { type LogPage, logQuery } from "../../db/log-queries.ts";
 import type { Store } from "../../db/store.ts";
-import { everyKey } from "../model/keys.ts";
+import { everyKey, type KeyRange } from "../model/keys.ts";
 import type { Change } from "../model/stored.ts";
+import { byTopic } from "./topics.ts";
 
-/** One resource's changes after one revision, up to another. A follower that is further back has missed some. */
+/** One topic's changes after one revision, up to another. A follower that is further back has missed some. */
 export interface News {
   after: number;
   through: number;
@@ -11,8 +12,9 @@ export interface News {
 }
 
 export interface Follower {
-  /** It need not hear of changes to other objects. */
-  onlyKey?: string;
+  /** For a tail that vouches: it calls `doubt` when an object with one of these keys may have changed. */
+  grounds?: string[];
+  doubt?(): void;
   hear(news: News): void;
   /** No more news will come. */
   end(): void;
@@ -21,7 +23,9 @@ export interface Follower {
 /** Tells watches of changes promptly. It may lose news: a watch fills the gap from SQL. */
 export interface Tail {
   /** Yields a function that stops following. */
-  follow(resource: string, follower: Follower): (() => void) | Promise<() => void>;
+  follow(topic: string, follower: Follower): (() => void) | Promise<() => void>;
+  /** Whether it leaves out nothing of this range and these grounds, and shows that by news at least once a minute. */
+  vouchesFor?(range: KeyRange, grounds: string[]): boolean;
 }
 
 const maxBytes = 12_000_000;
@@ -37,7 +41,7 @@ function weight({ before, after }: Change): number {
 /** The one reader of the log's end. It keeps the newest changes, without gaps, for watches and reconcilers to share. */
 export class Feed implements Tail {
   readonly #store: () => Store;
-  /** By topic: a resource, or one object's key. */
+  /** By topic. */
   readonly #followers = new Map<string, { told: number; all: Set<Follower> }>();
   #changes: Change[] = [];
   #bytes = 0;
@@ -51,8 +55,7 @@ export class Feed implements Tail {
     this.#store = store;
   }
 
-  follow(resource: string, follower: Follower): () => void {
-    const topic = follower.onlyKey ?? resource;
+  follow(topic: string, follower: Follower): () => void {
     const group = this.#followers.get(topic) ?? { told: this.#head ?? 0, all: new Set() };
     this.#followers.set(topic, group);
     group.all.add(follower);
@@ -73,7 +76,7 @@ export class Feed implements Tail {
       this.#bytes += weight(change);
     }
     this.#trim();
-    for (const [topic, its] of this.#byTopic(fresh)) this.#tell(topic, its);
+    for (const [topic, its] of byTopic(fresh, (each) => this.#followers.has(each))) this.#tell(topic, its);
     if (this.#head - this.#toldEveryone >= progressEvery) {
       this.#toldEveryone = this.#head;
       this.tellProgress();
@@ -154,19 +157,6 @@ export class Feed implements Tail {
       group.told = revision;
       this.#tell(topic, []);
     }
-  }
-
-  /** Only the topics that have followers. */
-  #byTopic(changes: Change[]): Map<string, Change[]> {
-    const byTopic = new Map<string, Change[]>();
-    const file = (topic: string, change: Change): void => {
-      if (this.#followers.has(topic) && !byTopic.get(topic)?.push(change)) byTopic.set(topic, [change]);
-    };
-    for (const change of changes) {
-      file(change.resource, change);
-      file(change.key, change);
-    }
-    return byTopic;
   }
 
   #tell(topic: string, changes: Change[]): void {

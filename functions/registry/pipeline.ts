@@ -53,11 +53,13 @@ export class Pipeline {
   }
 
   /** Lets the steps' reads travel with that of the stored object. Until that is known, an apply may also be a create. */
-  readAhead(read: Reader, { kind, namespace }: Target, operation: Operation): void {
-    const verbs = operation.verb === "apply" ? (["create", "update"] as const) : [operation.verb];
-    const subresource = "subresource" in operation ? operation.subresource : undefined;
-    for (const verb of verbs)
-      new AdmissionChain(this.#steps, { kind, verb, subresource }).readAhead(read, namespace, kind);
+  readAhead(
+    read: Reader,
+    { kind, namespace }: Omit<Target, "name">,
+    { verb: given, subresource }: { verb: Operation["verb"]; subresource?: string },
+  ): void {
+    const verbs = given === "apply" ? (["create", "update"] as const) : [given];
+    for (const verb of verbs) new AdmissionChain(this.#steps, { kind, verb, subresource }).readAhead(read, namespace);
   }
 
   /** Shows an action to the steps that see it, and yields its object as they leave it. */

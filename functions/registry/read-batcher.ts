@@ -13,7 +13,7 @@ export function storeErrorOf(error: unknown): unknown {
 }
 
 /** The query for some names must be able to pick its results from the rows of one for more. */
-type Make<Result> = (names: string[]) => Query<Result[]>;
+export type Make<Result> = (names: string[]) => Query<Result[]>;
 
 /** Answers reads. Those of one group share a query, and equal ids must mean equal queries. */
 export interface Reads {

@@ -75,7 +75,7 @@ interface ReaderOptions {
   /** A repeated read is answered from memory. Otherwise that holds only within one batch. */
   remembers?: boolean;
   /** One that other readers use too. */
-  batcher?: ReadBatcher;
+  batcher?: Reads;
 }
 
 /**
@@ -87,6 +87,7 @@ export class Reader {
   readonly #catalog: Catalog;
   readonly #batcher: Reads;
   #seen = new Map<string, Current | undefined>();
+  #assumed = new Map<string, { current: Current; summary: Summary }>();
 
   constructor(store: Store, catalog: Catalog, { remembers, batcher = new ReadBatcher(store) }: ReaderOptions = {}) {
     this.#store = store;
@@ -98,7 +99,13 @@ export class Reader {
   within(budget: ReadBudget): Reader {
     const bounded = new Reader(this.#store, this.#catalog, { batcher: new ReadBatcher(this.#store, budget) });
     bounded.#seen = this.#seen;
+    bounded.#assumed = this.#assumed;
     return bounded;
+  }
+
+  /** Reads of this one object by its name are answered from memory. Whatever follows from them must be guarded on it. */
+  assume(current: Current, summary: Summary): void {
+    this.#assumed.set(current.stored.key, { current, summary });
   }
 
   get converter(): Converter {
@@ -116,7 +123,8 @@ export class Reader {
   }
 
   summaryAt(key: string): Promise<Summary | undefined> {
-    return this.#batcher.among("summary", key, summariesAtQuery);
+    const assumed = this.#assumed.get(key);
+    return assumed ? Promise.resolve(assumed.summary) : this.#batcher.among("summary", key, summariesAtQuery);
   }
 
   async list<T extends KubeObject>(kind: KindRef<T>, selection: Selection = {}, caller: Caller = {}): Promise<T[]> {
@@ -240,7 +248,9 @@ export class Reader {
   }
 
   async current(key: string): Promise<Current | undefined> {
-    const current = await this.#batcher.among("object", key, (keys) => objectsAtQuery(this.#store.codec, keys));
+    const current =
+      this.#assumed.get(key)?.current ??
+      (await this.#batcher.among("object", key, (keys) => objectsAtQuery(this.#store.codec, keys)));
     if (current) return this.#note(current);
     this.#seen.set(key, undefined);
     return undefined;

@@ -11,12 +11,13 @@ import { fieldTerm } from "../model/terms.ts";
 import { maxRequirements, maxSelectorValues } from "../schema/limits.ts";
 import { conversionOf } from "./conversion/converter.ts";
 import { asViewed } from "./decode.ts";
+import { topicFor } from "./topics.ts";
 
 /** The objects that a list or a watch is about. */
 export interface Scope {
   kind: Kind;
-  /** Set if it holds at most this one object. */
-  onlyKey?: string;
+  /** Under which its changes are told. */
+  topic: string;
   /** As much of it as SQL can answer from an index. */
   filter: Omit<Filter, "limit">;
   /** Tests what `filter` leaves open, of a row that it found. */
@@ -99,7 +100,7 @@ export function scopeOf(kind: Kind, namespace: string, selector: Selector, field
     kind,
     spans,
     tests: fields.length + countValues(selector),
-    onlyKey: only,
+    topic: topicFor(kind.resource, only, exactly("spec.nodeName")),
     filter: { range, selector: inSql, terms },
     passes: (stored) => fieldsMatch(stored) && (!leavesLabels || labelsMatch(stored)),
     contains: (stored) => spans(stored.key) && fieldsMatch(stored) && (selector.length === 0 || labelsMatch(stored)),

@@ -15,6 +15,7 @@ import { conversionOf } from "./conversion/converter.ts";
 import { asViewed } from "./decode.ts";
 import { draftOf } from "./operation.ts";
 import type { Operation, Target } from "./pipeline.ts";
+import type { Reads } from "./read-batcher.ts";
 import { Reader } from "./reader.ts";
 import type { Services } from "./services.ts";
 import type { Share } from "./shares.ts";
@@ -22,6 +23,7 @@ import type { Sharing } from "./sharing.ts";
 
 export interface Author extends Writer {
   sharing?: Sharing;
+  reads?: Reads;
   share?: Share;
 }
 
@@ -126,7 +128,7 @@ export async function submit(
 
   /** Yields nothing after a conflict, and if there is no memory for the object. */
   async function attempt(): Promise<Submitted | undefined> {
-    const read = new Reader(store, catalog, { remembers: true, batcher: sharing?.reads });
+    const read = new Reader(store, catalog, { remembers: true, batcher: author.reads });
     pipeline.readAhead(read, target, operation);
     // The head travels with the first read, whichever that is.
     const [before] = name

@@ -35,6 +35,13 @@ export const systemAuthor: Author = { user: systemUser, manager: "kube-apiserver
 
 const lostRaces = ["AlreadyExists", "Conflict", "NotFound"];
 
+async function isInOrder(read: Reader, { kind, object, isCurrent }: SystemObject): Promise<boolean> {
+  const key = objectKey(kind.resource, object.metadata?.namespace, object.metadata?.name ?? "");
+  if (!isCurrent) return (await read.summaryAt(key)) !== undefined;
+  const existing = await read.current(key);
+  return existing !== undefined && isCurrent(existing.stored.object);
+}
+
 async function ensureObject(
   services: Services,
   read: Reader,
@@ -47,7 +54,6 @@ async function ensureObject(
       if (!(error instanceof StatusError && lostRaces.includes(error.reason))) throw error;
     });
 
-  if (!isCurrent && (await read.summaryAt(key))) return;
   const existing = isCurrent && (await read.current(key))?.stored.object;
   if (existing) {
     if (isCurrent(existing)) return;
@@ -60,18 +66,18 @@ async function ensureObject(
 }
 
 /**
- * Creates the missing ones in one batch, which a new cluster's many roles need in order to start quickly. Any that is
+ * Creates them in one batch, which a new cluster's many roles need in order to start quickly. Any that is
  * refused or meets a conflict is left to `ensureObject`, which also reports why.
  */
 async function createTogether(services: Services, wanted: SystemObject[]): Promise<SystemObject[]> {
+  if (wanted.length === 0) return [];
   const batch = new BatchBuilder(services, systemAuthor);
   const { read, ids } = batch.context;
   const left: SystemObject[] = [];
   let added = 0;
   async function add(each: SystemObject): Promise<void> {
     const { kind, object } = each;
-    const { namespace = "", name = "" } = object.metadata ?? {};
-    if (await read.summaryAt(objectKey(kind.resource, namespace, name))) return;
+    const namespace = object.metadata?.namespace ?? "";
     const write = await batch
       .admit({ kind, namespace, name: "" }, undefined, { verb: "create", object })
       .catch(() => {});
@@ -85,8 +91,9 @@ async function createTogether(services: Services, wanted: SystemObject[]): Promi
 /** Creates those that are missing or out of date, cluster-wide ones first. Several callers may race. */
 export async function ensureObjects(services: Services, wanted: SystemObject[]): Promise<void> {
   const read = new Reader(services.store, services.catalog);
+  const inOrder = await Promise.all(wanted.map((each) => isInOrder(read, each)));
   for (const namespaced of [false, true]) {
-    const group = wanted.filter(({ kind }) => kind.namespaced === namespaced);
+    const group = wanted.filter(({ kind }, at) => kind.namespaced === namespaced && !inOrder[at]);
     const left = await createTogether(
       services,
       group.filter(({ isPlain }) => isPlain),

@@ -45,7 +45,6 @@ function bytesOf({ events }: Pick<WatchBatch, "events">): number {
 
 /** The changes after a revision, filtered: ordered, complete and each once, or else a 410. */
 export class Watch implements Follower {
-  readonly onlyKey: string | undefined;
   readonly #store: Store;
   readonly #scope: Scope;
   readonly #share: Share;
@@ -71,7 +70,6 @@ export class Watch implements Follower {
     this.#onEnd = onEnd;
     this.#store = store;
     this.#scope = scope;
-    this.onlyKey = scope.onlyKey;
     this.#share = share;
     this.#given = after;
     this.#through = after;
@@ -79,7 +77,7 @@ export class Watch implements Follower {
 
   /** Call before the first `next`. */
   async follow(tail: Tail): Promise<void> {
-    this.#unfollow = await tail.follow(this.#scope.kind.resource, this);
+    this.#unfollow = await tail.follow(this.#scope.topic, this);
     if (this.#ended) this.#unfollow();
   }
 

@@ -131,6 +131,7 @@ export class Admitter {
     const isGenerated =
       first.verb === "create" &&
       (!decision.target.name || (first.object.metadata?.generateName && !first.hasFixedName));
+    if (!isGenerated && (first.verb === "create" || first.verb === "event")) this.#readAhead(decision);
     const before = await (isGenerated ? undefined : read.lastSeen(key));
     const revision = String(before?.stored.revision);
     decision.isStale = writes.some(
@@ -162,6 +163,13 @@ export class Admitter {
     const renamed = isWaitedFor && admitted?.row?.key !== key ? admitted?.row : undefined;
     if (renamed && (await read.summaryAt(renamed.key))) throw alreadyExists(kind, admitted?.object.metadata.name ?? "");
     return admitted;
+  }
+
+  /** Lets admission's reads travel with the one that tells whether the object exists. */
+  #readAhead({ target: { kind: named, namespace } }: Decision): void {
+    const { catalog, pipeline } = this.services;
+    const kind = catalog.builtInAt(named.apiVersion, named.plural);
+    if (kind) pipeline.readAhead(this.batch.context.read, { kind, namespace }, { verb: "create" });
   }
 
   /** Yields nothing for an update that changes nothing, which so costs no admission and reaches no webhook. */

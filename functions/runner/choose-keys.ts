@@ -1,5 +1,5 @@
 import { together } from "../../db/driver.ts";
-import { dueTimersQuery, type Timer, timersQuery } from "../../db/progress.ts";
+import { type Cursor, dueTimersQuery, type Timer, timersQuery } from "../../db/progress.ts";
 import { joinCauses } from "../model/causes.ts";
 import type { Services } from "../registry/services.ts";
 import { isWishForSubject } from "./causes.ts";
@@ -30,6 +30,7 @@ function alternating(first: string[], second: string[]): string[] {
 export async function chooseKeys(
   { store }: Services,
   reconciler: Reconciler,
+  { hasTimers }: Cursor,
   triggered: Intake["keys"],
   nowMs: number,
   limit: number,
@@ -37,7 +38,9 @@ export async function chooseKeys(
   const { name } = reconciler;
   const fresh = byTurns(reconciler, [...triggered.keys()]);
   const first = fresh.slice(0, limit);
-  const [oldest, known] = await store.read(together(dueTimersQuery(name, nowMs, limit), timersQuery(name, first)));
+  const [oldest, known] = hasTimers
+    ? await store.read(together(dueTimersQuery(name, nowMs, limit), timersQuery(name, first)))
+    : [[], []];
   // Behind one namespace's backlog, another's unfinished key is among the newest timers.
   const newest = oldest.length === limit ? await store.read(dueTimersQuery(name, nowMs, limit, "newest")) : [];
   const due = [...oldest, ...newest].map(({ key }) => key);
@@ -45,6 +48,7 @@ export async function chooseKeys(
 
   function workOf(key: string): KeyWork {
     const timer = timers.get(key);
+    if (reconciler.followsTimeAlone?.(key)) return new KeyWork(key, undefined, timer);
     const trigger = triggered.get(key);
     const causes = [timer?.dueMs !== undefined && timer.dueMs <= nowMs ? timer.cause : undefined, trigger?.cause];
     return new KeyWork(key, joinCauses(isWishForSubject(trigger) ? causes.reverse() : causes), timer);

@@ -12,8 +12,16 @@ export type Turn =
   | { ran: string[] }
   /** The changes through this revision gave it no key. */
   | { quietThrough: number }
+  /** Its lookups are under way, and its next turn takes their result. */
+  | { isLookingUp: true }
   /** It can do nothing until a job in the background ends, or until this time. */
   | { restsUntilMs: number | undefined };
+
+interface TurnOptions {
+  pauses: Pauses | undefined;
+  /** A reconciler that has nothing but lookups to make may start them, and end its turn. */
+  putsOffLookups: boolean;
+}
 
 const retryMs = 10_000;
 
@@ -34,6 +42,8 @@ export class Controller {
   readonly #whileIdle: Reconciler;
   /** An intake whose lookups wait for another system. */
   #awaited: { version: number; outcome?: Promise<Intake> } | undefined;
+  /** An intake whose lookups went on while the others had their turns. */
+  #begun: { version: number; intake: Promise<Intake> } | undefined;
   /** Its last run met a conflict. The next does not pause, or a busy writer could starve it. */
   #wasOutrun = false;
   /** Falls while runs fail as a whole, until the key that is at fault runs alone and can back off by itself. */
@@ -70,13 +80,13 @@ export class Controller {
   }
 
   /** Throws only if the store as a whole has failed. */
-  async takeTurn(cursor: Cursor, head: number, pauses: Pauses | undefined): Promise<Turn> {
+  async takeTurn(cursor: Cursor, head: number, options: TurnOptions): Promise<Turn> {
     const { clock, log } = this.#context.services;
     if (this.#retryAtMs !== undefined && clock.steady() < this.#retryAtMs) {
       return { restsUntilMs: clock.now() + this.#retryAtMs - clock.steady() };
     }
     try {
-      const turn = await this.#work(cursor, head, pauses);
+      const turn = await this.#work(cursor, head, options);
       this.#retryAtMs = undefined;
       return turn;
     } catch (error) {
@@ -90,11 +100,15 @@ export class Controller {
     }
   }
 
-  async #work(cursor: Cursor, head: number, pauses: Pauses | undefined): Promise<Turn> {
+  async #work(cursor: Cursor, head: number, { pauses, putsOffLookups }: TurnOptions): Promise<Turn> {
     if (this.#idleness?.version !== cursor.version) this.#idleness = undefined;
-    const intake = await this.#intake(cursor, head);
-    if (!intake) return { restsUntilMs: undefined };
     const isDue = cursor.nextDueMs !== undefined && cursor.nextDueMs <= this.#context.services.clock.now();
+    const mayPutOff = putsOffLookups && !isDue && !this.reconciler.isForeign;
+    const begun = this.#begun?.version === cursor.version && mayPutOff ? this.#begun.intake : undefined;
+    this.#begun = undefined;
+    const intake = await (begun ??
+      (mayPutOff ? this.#intakeUnlessLookingUp(cursor, head) : this.#intake(cursor, head)));
+    if (!intake) return mayPutOff ? { isLookingUp: true } : { restsUntilMs: undefined };
     if (!isDue && intake.keys.size === 0 && intake.progress === undefined && cursor.progress === undefined) {
       this.#quiet = { version: cursor.version, through: intake.revision };
       if (intake.hasLookedUp && !this.#idleness) await this.#checkIdleness(cursor);
@@ -116,6 +130,23 @@ export class Controller {
     const read = new Reader(store, catalog);
     if (idleWithout) this.#idleness = { version, isIdle: (await read.refs(idleWithout, { limit: 1 })).length === 0 };
     else if (term) this.#idleness = { version, isIdle: !(await read.isHeld(term)) };
+  }
+
+  /** Most lookups find no key, so the pass does not wait for their round trip. It then yields nothing. */
+  #intakeUnlessLookingUp(cursor: Cursor, head: number): Promise<Intake | undefined> {
+    const { services, feed } = this.#context;
+    const from = { ...cursor, revision: this.position(cursor) };
+    return new Promise((resolve, reject) => {
+      const putOff = (): void => {
+        const all = Promise.all([intake, this.#idleness ?? this.#checkIdleness(cursor)]);
+        this.#begun = { version: cursor.version, intake: all.then(([found]) => found) };
+        // A failure shows at the next turn.
+        this.#begun.intake.catch(() => {});
+        resolve(undefined);
+      };
+      const intake = takeIn(services, feed, this.listening, from, head, () => {}, putOff);
+      intake.then(resolve, reject);
+    });
   }
 
   /** Yields nothing while a user's lookup waits for another system. */

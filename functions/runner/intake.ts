@@ -43,6 +43,7 @@ async function keysOfChanges(
   reconciler: Reconciler,
   changes: Change[],
   onOutsideCall: OnOutsideCall,
+  onOnlyLookups?: () => void,
 ): Promise<Pick<Intake, "keys" | "hasLookedUp">> {
   const leads = new Map<string, Lead[]>();
   /** With the weightiest change that asked for each. */
@@ -62,6 +63,7 @@ async function keysOfChanges(
       else addLookup(found, change);
     }
   }
+  if (leads.size === 0 && lookups.size > 0) onOnlyLookups?.();
   const read = new Reader(services.store, services.catalog);
   await Promise.all(
     [...lookups.values()].map(async ({ lookup, change, all }) => {
@@ -114,7 +116,10 @@ async function relist(
   };
 }
 
-/** Reads on from a cursor. One that pruning has overtaken moves to `head`, and relists. */
+/**
+ * Reads on from a cursor. One that pruning has overtaken moves to `head`, and relists. `onOnlyLookups` is told if it
+ * takes a read to find out whether there is any key.
+ */
 export async function takeIn(
   services: Services,
   feed: Feed,
@@ -122,11 +127,12 @@ export async function takeIn(
   { revision, progress }: Pick<Cursor, "revision" | "progress">,
   head: number,
   onOutsideCall: OnOutsideCall,
+  onOnlyLookups?: () => void,
 ): Promise<Intake> {
   if (progress !== undefined) return relist(services, reconciler, revision, progress, onOutsideCall);
   const { changes, through, floor } = await feed.changesAfter(revision, changesPerRun);
   if (revision < floor) return relist(services, reconciler, head, "", onOutsideCall);
-  return { ...(await keysOfChanges(services, reconciler, changes, onOutsideCall)), revision: through };
+  return { ...(await keysOfChanges(services, reconciler, changes, onOutsideCall, onOnlyLookups)), revision: through };
 }
 
 /** A plan reads current state, so it may also act on changes that landed after its intake. These are their revisions by key. */

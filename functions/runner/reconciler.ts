@@ -49,6 +49,8 @@ export interface Reconciler<Seen = unknown, Memo = unknown> {
   callsOut?: boolean;
   /** Its timers only tidy up, and can wait until a cluster that sleeps is awake. */
   isHousekeeping?: boolean;
+  /** What such a key does is caused by no change, not even by the one that last brought it up. */
+  followsTimeAlone?(key: string): boolean;
   /** Told of what its code has thrown and of its refused writes, with the key if there is one. */
   onFailure?(error: unknown, key?: string): void;
   triggers: Trigger[];

@@ -3,11 +3,13 @@ import { joinCauses } from "../model/causes.ts";
 import { StatusError } from "../model/errors.ts";
 import { equal } from "../model/json.ts";
 import { messageOf } from "../model/logger.ts";
+import type { Change } from "../model/stored.ts";
 import { admissionReader } from "../registry/batch.ts";
 import { storeErrorOf } from "../registry/read-batcher.ts";
 import { Admitter } from "./admit-writes.ts";
 import { isWishForSubject } from "./causes.ts";
 import { chooseKeys } from "./choose-keys.ts";
+import { giveHeadStart } from "./head-start.ts";
 import { type Intake, lateCauses } from "./intake.ts";
 import { fullSlice, type KeyWork } from "./key-work.ts";
 import { continueInBackground, hasRoomInBackground, type RunContext } from "./late-commits.ts";
@@ -69,10 +71,18 @@ export class Run {
 
   async run(keyLimit: number): Promise<RunReport> {
     const { services, reconciler } = this.#context;
-    const { chosen, later } = await chooseKeys(services, reconciler, this.#intake.keys, this.#nowMs, keyLimit);
+    const { chosen, later } = await chooseKeys(
+      services,
+      reconciler,
+      this.#cursor,
+      this.#intake.keys,
+      this.#nowMs,
+      keyLimit,
+    );
     const all = [...chosen, ...later];
     let hasLanded = false;
     try {
+      giveHeadStart(this.#admitter, chosen, this.#recentChanges());
       await this.#workInWaves(chosen);
       this.#addLateCauses(chosen.filter(({ writes }) => writes.length > 0));
       hasLanded = await this.#commit(all);
@@ -95,6 +105,13 @@ export class Run {
       failures: hasLanded ? chosen.filter(({ outcome }) => outcome === "failed").length : 0,
       hadConflict: !hasLanded || chosen.some(({ outcome }) => outcome === "retried"),
     };
+  }
+
+  /** Those that the feed holds, unless the intake has read further: the cursor would then pass a change that no plan saw. */
+  #recentChanges(): Change[] {
+    const { feed, services } = this.#context;
+    const held = services.store.isFar ? feed.heldAfter(this.#cursor.revision, Number.POSITIVE_INFINITY) : [];
+    return (held.at(-1)?.revision ?? 0) >= this.#intake.revision ? held : [];
   }
 
   /** Plans and admits a few keys at a time, until the budget is spent. The rest stay open. */

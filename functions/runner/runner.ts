@@ -77,6 +77,11 @@ export class Runner {
   /** When the pass that is under way last finished a turn, in real time. */
   #lastTurnMs: number | undefined;
   #firstTurn = 0;
+  /**
+   * Wishes go down the list of reconcilers, and statuses come back up. Where each run takes round trips, a pass that has
+   * had work is therefore followed by one in the other direction.
+   */
+  #goesBack = false;
   #catchUpPasses = 0;
   #unmeasuredBytes = 0;
   #unconcerning = 0;
@@ -170,7 +175,7 @@ export class Runner {
       await between?.();
       return { settled: false, busy: [] };
     }
-    const all = this.#controllers.map((controller) => {
+    const all = (this.#goesBack ? this.#controllers.toReversed() : this.#controllers).map((controller) => {
       const cursor = cursorOf(controller.reconciler.name);
       return { controller, cursor, position: controller.position(cursor) };
     });
@@ -181,11 +186,14 @@ export class Runner {
     const laggards = this.#laggardsToFavour(all, bounds.head);
     const result: PassResult = { settled: !laggards, busy: [] };
     const carried: HistoryState["carried"] = [];
+    const state = { ...bounds, own: cursorOf(historyCursor), oldest, carried };
+    // Pruning carries the quiet cursors along, so it must know which they are.
+    const putsOffLookups = store.isFar && !needsPruning(this.#history, state, clock.now());
     const dueTimes: Record<"work" | "housekeeping", (number | undefined)[]> = { work: [], housekeeping: [] };
     for (const entry of [...all.slice(this.#firstTurn), ...all.slice(0, this.#firstTurn)]) {
       const { controller, cursor } = entry;
       if (laggards && !laggards.includes(entry)) continue;
-      const turn = await controller.takeTurn(cursor, bounds.head, pauses);
+      const turn = await controller.takeTurn(cursor, bounds.head, { pauses, putsOffLookups });
       this.#lastTurnMs = performance.now();
       dueTimes[controller.reconciler.isHousekeeping ? "housekeeping" : "work"].push(
         "restsUntilMs" in turn ? turn.restsUntilMs : cursor.nextDueMs,
@@ -197,15 +205,15 @@ export class Runner {
       } else if ("ran" in turn) {
         result.settled = false;
         result.busy.push(...turn.ran.map((key) => `${cursor.name} ${key}`));
-      }
+      } else if ("isLookingUp" in turn) result.settled = false;
       if (("ran" in turn || pauses?.isDue()) && (await between?.()) === false) {
         this.#firstTurn = all.indexOf(entry) + 1;
         return { ...result, settled: false };
       }
     }
     this.#firstTurn = 0;
+    this.#goesBack = store.isFar && !this.#goesBack && result.busy.length > 0;
 
-    const state = { ...bounds, own: cursorOf(historyCursor), oldest, carried };
     if (needsPruning(this.#history, state, clock.now()) || this.#mustMeasure()) {
       this.#unmeasuredBytes = 0;
       this.#feed.tellProgress();

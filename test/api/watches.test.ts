@@ -162,24 +162,6 @@ test("a watch that hears no news still gets its events", async () => {
   expect(brief(await watch.next())).toBe("ADDED b");
 });
 
-test("a watch whose tail catches up by itself reads the log once a minute", async () => {
-  const cluster = await testCluster();
-  await cluster.create(configMap("a"));
-  const watch = await openWatch(through(cluster, { tail: deafTail, tailCatchesUp: true }), path);
-  await watch.next();
-  const next = watch.next();
-  await nextTurn();
-  await cluster.create(configMap("b"));
-  const read = vi.spyOn(cluster.driver, "read");
-  for (let check = 1; check <= 12; check++) {
-    pass(cluster, 10_000);
-    await nextTurn();
-    expect(read).toHaveBeenCalledTimes(Math.floor(check / 6));
-    if (check === 6) expect(brief(await next)).toBe("ADDED b");
-    if (check === 6) void watch.take(1).catch(() => {});
-  }
-});
-
 test("while the database does not answer a watch's check, that watch starts no other", async () => {
   const cluster = await testCluster();
   await cluster.create(clusterBinding("viewer", "ClusterRole/cluster-admin", ["User/viewer"]));

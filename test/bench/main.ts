@@ -8,7 +8,7 @@ import { guests } from "./guests.ts";
 import { isolation } from "./isolation.ts";
 import { sideBySide } from "./side-by-side.ts";
 import { timeline } from "./timeline.ts";
-import { onD1, underWrangler } from "./workers.ts";
+import { latency, onD1, underWrangler } from "./workers.ts";
 
 const { values, positionals } = parseArgs({
   options: {
@@ -31,6 +31,7 @@ const parts = new Map([
   ["timeline", () => timeline(rounds)],
   ["wrangler", underWrangler],
   ["d1", onD1],
+  ["latency", latency],
 ]);
 const chosen = positionals.length > 0 ? positionals : ["upstream"];
 if (!chosen.every((name) => parts.has(name)) || !Number.isInteger(rounds) || rounds < 1) {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { meteredWorker } from "../cost/metered-worker.ts";
+import { countRoundTrips } from "../cost/round-trips.ts";
 import { startLocalD1, strictD1 } from "../support/d1.ts";
 import { configMap, workload } from "../support/manifests.ts";
 import { format, inParallel, printTable } from "./measure.ts";
@@ -76,4 +77,15 @@ export async function onD1() {
     worker.stop();
     await local.stop();
   }
+}
+
+const delayMs = 10;
+
+/** How long the real Worker takes when its database is some way off. */
+export async function latency() {
+  const counts = Object.entries(await countRoundTrips(delayMs));
+  printTable(
+    [`With ${delayMs} ms for each D1 call`, "Calls that wait for each other"],
+    counts.map(([title, count]) => [title, count]),
+  );
 }

@@ -2,9 +2,8 @@ import { heartbeat } from "../../functions/hosts/tunnel/frames.ts";
 import { tokenFor } from "../support/access.ts";
 import { heartbeatOn, openTunnel } from "../support/tunnels.ts";
 import { localWorker } from "../support/worker.ts";
+import { messagesPerRequest } from "./metered-worker.ts";
 
-/** Cloudflare bills this many incoming WebSocket messages as one request. */
-const messagesPerRequest = 20;
 /** Deploys and the platform's own restarts cut a tunnel. This is an assumption. */
 const reopensEveryMs = 3_600_000;
 

@@ -62,7 +62,8 @@ export class Coordinator {
 
   async fetch(request) {
     const { pathname } = new URL(request.url);
-    if (pathname === "/probe/hibernate") this.real = this.construct();
+    if (pathname === "/probe/forget") this.state.storage.kv.delete("relayed");
+    if (pathname === "/probe/hibernate" || pathname === "/probe/forget") this.real = this.construct();
     if (pathname === "/probe/deafen") this.isDeaf = !this.isDeaf;
     if (pathname === "/ring" && this.isDeaf) return new Response();
     if (!pathname.startsWith("/probe/")) return this.real.fetch(request);

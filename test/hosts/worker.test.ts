@@ -76,7 +76,7 @@ test("racing first requests find the system objects, which a new isolate does no
 });
 
 test("once its history is pruned an idle cluster has no alarm, and the cron trigger only reads", async () => {
-  const api = await deploy({ HISTORY: "1s" });
+  const api = await deploy({ HISTORY: "1s", STORY: "1s" });
   await eventually(async () => (await probe(api, "state")).alarm).toBe(null);
   await cron(api);
   await eventually(async () => (await probe(api, "state")).alarm).toBe(null);
@@ -133,11 +133,11 @@ test("a watch that has used up its queries ends cleanly", async () => {
   const ended = response.text().then((text) => {
     lines = text.trim().split("\n");
   });
-  // After each hibernation the watch hears of a gap, which it fills with a query.
+  // Each time that the Durable Object forgets its place, the watch hears of a gap, which it fills with a query.
   for (let round = 0; round < 15 && !lines; round++) {
     await api.create(configMap(`spending-${round}`, { labels: { spending: "" } }));
     await api.create({ apiVersion: "v1", kind: "Secret", metadata: { name: `unrelated-${round}` } });
-    await probe(api, "hibernate");
+    await probe(api, "forget");
   }
   await ended;
   expect(lines.length).toBeLessThan(15);
@@ -281,6 +281,7 @@ test("without an authority of its own, pods and token Secrets get the public roo
   await api.create({ apiVersion: "v1", kind: "Secret", type: "kubernetes.io/service-account-token", metadata });
   const inSecret = async () => atob((await api.get("Secret", "token")).data?.["ca.crt"] ?? "");
   await eventually(inSecret).toBe("own");
+  await eventually(async () => (await api.get("ConfigMap", "kube-root-ca.crt")).data["ca.crt"]).toBe("own");
 
   api = await deploy({}, "public-authority");
   await eventually(inSecret).not.toBe("own");

@@ -14,7 +14,11 @@ async function fleet(names, podSpec = {}) {
   const cluster = await placementCluster();
   for (const name of names) {
     await cluster.create(node(name));
-    await cluster.create({ kind: "Lease", metadata: { name, namespace: "kube-node-lease" } });
+    await cluster.create({
+      kind: "Lease",
+      metadata: { name, namespace: "kube-node-lease" },
+      spec: { holderIdentity: name },
+    });
     await playKubelet(cluster).run(await cluster.create(pod(name, { nodeName: name, ...podSpec })));
   }
   await cluster.settle();
@@ -119,8 +123,26 @@ describe("heartbeats", () => {
     expect(await sql("select * from cursors")).toEqual(cursors);
     const commits = await commitsOf("node-health");
     await live(200, ["a", "b"]);
-    expect((await commitsOf("node-health")) - commits).toBeLessThanOrEqual(5);
+    expect((await commitsOf("node-health")) - commits).toBeLessThanOrEqual(7);
   });
+
+  test.each([0, 7, 14, 21, 28])(
+    "nodes that renew every 20 s from second %i may miss a renewal, and are noticed 50 to 60 s after their last",
+    async (offset) => {
+      const names = ["a", "b", "c"];
+      const { renew, advance, readyOf } = await fleet(names);
+      const readiness = () => Promise.all(names.map(readyOf));
+      for (const seconds of [offset, 21, 21, 42, 21, 42, 42]) {
+        await advance(seconds * 1000);
+        expect(await readiness()).toEqual(["True", "True", "True"]);
+        for (const name of names) await renew(name, name === "c" ? -18_000 : 0);
+      }
+      await advance(49_000);
+      expect(await readiness()).toEqual(["True", "True", "True"]);
+      await advance(11_000);
+      expect(await readiness()).toEqual(["Unknown", "Unknown", "Unknown"]);
+    },
+  );
 
   test.each([-3_600_000, -38_000, 3_600_000])(
     "a node whose clock is off by %i ms is judged by its renewals",

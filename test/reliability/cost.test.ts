@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { d1Bytes } from "../../db/metric-queries.ts";
-import { joinNodes, pruning, renewEveryMs } from "../cost/fleet.ts";
+import { joinNodes, pruning } from "../cost/fleet.ts";
 import { meteredWorker } from "../cost/metered-worker.ts";
 import { costOfWrites } from "../cost/writes.ts";
 import { startLocalD1 } from "../support/d1.ts";
@@ -38,16 +38,17 @@ test("once Events have expired and history is pruned, a settled cluster sets no 
 });
 
 // A lone node shares the cost of pruning and of its health checks with no other, so it is the dearest case.
-test("a lone node's Lease renewal writes at most 6 rows, with pruning and health checks", async () => {
+test("a lone node's Lease renewal, every 10 seconds, writes at most 6 rows with pruning and health checks", async () => {
   const worker = startWorker();
-  const fleet = await joinNodes(worker, 1);
-  await fleet.run(pruning.fromMs + pruning.periodMs / 2, { reportsStatus: false });
+  const renewEveryMs = 10_000;
+  const fleet = await joinNodes(worker, 1, { reportsStatus: false, renewEveryMs });
+  await fleet.run(pruning.fromMs + pruning.periodMs / 2);
   await worker.moveToD1();
   const floor = async () =>
     (await local.unbilled("select revision as oldest from cursors where name = '@history'"))[0].oldest;
   const [before, renewals] = [await floor(), (3 * pruning.periodMs) / renewEveryMs];
 
-  const { rowsWritten } = await worker.measure(() => fleet.run(renewals * renewEveryMs, { reportsStatus: false }));
+  const { rowsWritten } = await worker.measure(() => fleet.run(renewals * renewEveryMs));
   expect((await floor()) - before).toBeGreaterThanOrEqual(renewals);
   expect(rowsWritten / renewals).toBeLessThanOrEqual(6);
   expect((await worker.get("Node", "node-0")).status.conditions[0].status).toBe("True");

@@ -95,10 +95,13 @@ export async function createWorld(seed: number) {
   return {
     ...{ clock, network, record, bounds, below: dice.below },
     pick: (items) => items[dice.below(items.length)],
-    /** The production code in a process of its own, behind the network. */
+    /** The production code in a process of its own, behind the network. For odd seeds it works as it does on D1. */
     spawn(options = {}) {
       const process = network.spawn();
-      return { process, ...start({ ...options, driver: process.driver, dial: process.dial }) };
+      return {
+        process,
+        ...start({ ...options, driver: { ...process.driver, isFar: seed % 2 === 1 }, dial: process.dial }),
+      };
     },
     /** The same, with nothing between it and the database. */
     connect: () => start({ driver }),

@@ -4,6 +4,7 @@ import type { RequestInfo, ResourceInfo } from "../../model/request-info.ts";
 import { parseFieldSelector } from "../../model/selector-syntax.ts";
 import { tunnelPath } from "../../model/tunnel.ts";
 import type { Reader } from "../../registry/reader.ts";
+import type { Decision } from "../decision.ts";
 import { type Relation, relations } from "./usage.ts";
 
 interface Asked extends ResourceInfo {
@@ -11,22 +12,26 @@ interface Asked extends ResourceInfo {
   node: string;
 }
 
-/** Yields the reason for a refusal, or nothing to allow. */
-type Check = (asked: Asked) => string | undefined | Promise<string | undefined>;
+type Check = (asked: Asked) => Decision | Promise<Decision>;
+
+/** For what the request alone decides. */
+const allowed: Decision = { allowed: true, grounds: [] };
+const refused = (reason: string): Decision => ({ allowed: false, reason });
 
 /** Open to every node. Where it is a write, the node restriction step looks at the object. */
-const always: Check = () => undefined;
+const always: Check = () => allowed;
 
 function related(relation: Relation): Check {
   return async ({ read, node, namespace, name }) => {
-    if (!name) return "No Object name found";
-    if (await relation(read, node, namespace, name)) return undefined;
-    return `no relationship found between node '${node}' and this object`;
+    if (!name) return refused("No Object name found");
+    const found = await relation(read, node, namespace, name);
+    if (found) return { allowed: true, grounds: found === true ? undefined : found };
+    return refused(`no relationship found between node '${node}' and this object`);
   };
 }
 
 function namespaced(check: Check): Check {
-  return (asked) => (asked.namespace ? check(asked) : "can only read namespaced object of this type");
+  return (asked) => (asked.namespace ? check(asked) : refused("can only read namespaced object of this type"));
 }
 
 function selectsNode({ node, fieldSelector = "" }: Asked): boolean {
@@ -36,28 +41,32 @@ function selectsNode({ node, fieldSelector = "" }: Asked): boolean {
 }
 
 const ownPods: Check = (asked) => {
-  if (selectsNode(asked)) return undefined;
-  return asked.name ? related(relations.pod)(asked) : "can only list/watch pods with spec.nodeName field selector";
+  if (selectsNode(asked)) return allowed;
+  return asked.name
+    ? related(relations.pod)(asked)
+    : refused("can only list/watch pods with spec.nodeName field selector");
 };
 
 const ownSlices: Check = (asked) =>
-  selectsNode(asked) ? undefined : "can only list/watch/deletecollection resourceslices with nodeName field selector";
+  selectsNode(asked)
+    ? allowed
+    : refused("can only list/watch/deletecollection resourceslices with nodeName field selector");
 
 const ownNode: Check = ({ node, name }) => {
-  if (name === node) return undefined;
-  return `node '${node}' cannot read ${name ? `'${name}'` : "all nodes"}, only its own Node object`;
+  if (name === node) return allowed;
+  return refused(`node '${node}' cannot read ${name ? `'${name}'` : "all nodes"}, only its own Node object`);
 };
 
 function namedAfterNode(what: string): Check {
   return ({ node, name }) =>
-    name === node ? undefined : `can only access ${what} with the same name as the requesting node`;
+    name === node ? allowed : refused(`can only access ${what} with the same name as the requesting node`);
 }
 
 function amongLeases(check: Check): Check {
   return (asked) =>
     asked.namespace === "kube-node-lease"
       ? check(asked)
-      : 'can only access leases in the "kube-node-lease" system namespace';
+      : refused('can only access leases in the "kube-node-lease" system namespace');
 }
 
 /** What a node may do: by resource, then by verbs. */
@@ -108,10 +117,8 @@ export async function decideForNode(
   read: Reader,
   node: string,
   { verb, path, resource }: RequestInfo,
-): Promise<{ allowed: boolean; reason?: string }> {
+): Promise<Decision> {
   if (!resource) return { allowed: verb === "get" && path === tunnelPath };
   const check = checkFor(verb, resource);
-  if (!check) return { allowed: false };
-  const reason = await check({ ...resource, read, node });
-  return { allowed: reason === undefined, reason };
+  return check ? check({ ...resource, read, node }) : { allowed: false };
 }

@@ -15,6 +15,7 @@ import { type Reader, ref } from "../../registry/reader.ts";
 import type { ResourceSlice } from "../../schema/generated/resource-v1.ts";
 import type { VolumeAttachment } from "../../schema/generated/storage-v1.ts";
 import { usesClaimTerm } from "../../workloads/claim-users.ts";
+import type { Grounds } from "../decision.ts";
 
 /** Held by a claimed volume whose kubelet needs this Secret to mount it. */
 function nodeSecretTerm(namespace: string | undefined, name: string): string {
@@ -41,8 +42,11 @@ export const nodeSecretIndex: Index<PersistentVolume> = {
   terms: (volume) => (volume.spec.claimRef ? nodeSecretTerms(volume) : []),
 };
 
-/** Whether an object has to do with a node. The node's own pods answer, so no pod needs an index term for this. */
-export type Relation = (read: Reader, node: string, namespace: string, name: string) => Promise<boolean>;
+/**
+ * Whether an object has to do with a node, or better the grounds for that. The node's own pods answer, so no pod needs
+ * an index term for this.
+ */
+export type Relation = (read: Reader, node: string, namespace: string, name: string) => Promise<boolean | Grounds>;
 
 /** The bodies are not parsed yet. A namespace that piles more on one node than may be read earns that node nothing. */
 async function podsOn(read: Reader, node: string, namespace: string): Promise<Stored<Pod>[]> {
@@ -70,9 +74,10 @@ function usedByPods(
   return async (read, node, namespace, name) => {
     if (!namespace) return false;
     const pods = await podsOn(read, node, namespace);
-    return pods.some(
+    const user = pods.find(
       (pod) => mayName(pod.body, name) && !isMirrorPod(pod.object) && namesOf(pod.object).includes(name),
     );
+    return user ? [user.key] : false;
   };
 }
 
@@ -96,12 +101,13 @@ export async function volumesOf(read: Reader, pod: Pod): Promise<PersistentVolum
 
 const usesVolume: Relation = async (read, node, _namespace, name) => {
   const claim = (await read.summary(PersistentVolume, name))?.facts.claimRef;
-  return Boolean(claim?.name) && usesClaim(read, node, claim?.namespace ?? "", claim?.name ?? "");
+  return Boolean(claim?.name && (await usesClaim(read, node, claim.namespace ?? "", claim.name)));
 };
 
 /** One Secret often serves every volume of a class, so the index says which of their claims this node's pods use. */
 const usesSecret: Relation = async (read, node, namespace, name) => {
-  if (await mountsSecret(read, node, namespace, name)) return true;
+  const mounted = await mountsSecret(read, node, namespace, name);
+  if (mounted) return mounted;
   const volumes = await read.summaries(PersistentVolume, { terms: [nodeSecretTerm(namespace, name)] });
   const termOf = ({ facts: { claimRef } }: VolumeSummary): string =>
     usesClaimTerm(claimRef?.namespace, claimRef?.name ?? "");

@@ -8,6 +8,7 @@ import { addressOf } from "../../model/keys.ts";
 import type { User } from "../../model/object.ts";
 import type { Stored } from "../../model/stored.ts";
 import { accountOf, accountUsername } from "../../model/users.ts";
+import { mostEarlyBytes } from "../../registry/early-reads.ts";
 import type { Reader } from "../../registry/reader.ts";
 import type { PolicyRule } from "../../schema/generated/rbac-v1.ts";
 
@@ -47,14 +48,25 @@ export function subjectTermsOf({ username, groups }: User, scope: string): strin
   return [subjectTerm(scope, "User", username), ...groups.map((group) => subjectTerm(scope, "Group", group))];
 }
 
-/** The cluster's bindings and those of a namespace, with their roles: one indexed statement. */
+/** Yields nothing if they are too large. A scope is a namespace, or "" for the cluster. */
+function grantsIn(read: Reader, user: User, scopes: string[], maxBytes: number): Promise<Grant[] | undefined> {
+  const terms = [...new Set(scopes)].flatMap((scope) => subjectTermsOf(user, scope));
+  const id = `grants ${maxBytes} ${JSON.stringify(terms)}`;
+  return read.query(id, () => referencesQuery(plainBodies, terms, "role", maxBytes));
+}
+
+/** As `grantsOf` if they are few, as they mostly are. That much may be read for a token that turns out to be revoked. */
+export function fewGrantsOf(read: Reader, user: User, namespace: string): Promise<Grant[] | undefined> {
+  return grantsIn(read, user, ["", namespace], mostEarlyBytes);
+}
+
+/** The cluster's bindings and those of a namespace, with their roles. */
 export async function grantsOf(read: Reader, user: User, namespace: string): Promise<Grants> {
-  const termsIn = (scope: string): string[] => subjectTermsOf(user, scope);
-  const follow = (terms: string[], maxBytes: number): Promise<Grant[] | undefined> =>
-    read.query(`grants ${JSON.stringify(terms)}`, () => referencesQuery(plainBodies, terms, "role", maxBytes));
-  const all = namespace && (await follow([...termsIn(""), ...termsIn(namespace)], maxGrantBytes));
+  const all =
+    (await fewGrantsOf(read, user, namespace)) ??
+    (namespace && (await grantsIn(read, user, ["", namespace], maxGrantBytes)));
   if (all) return { grants: all };
-  return { grants: (await follow(termsIn(""), Number.MAX_SAFE_INTEGER)) ?? [], isPartial: Boolean(namespace) };
+  return { grants: (await grantsIn(read, user, [""], Number.MAX_SAFE_INTEGER)) ?? [], isPartial: Boolean(namespace) };
 }
 
 /** Parsed roles by key. An entry counts only while its text is what was just read, so it is never stale. */

@@ -5,7 +5,8 @@ import type { KindRef } from "../../kinds/kind.ts";
 import { Pod } from "../../kinds/pod/pod.ts";
 import type { Identified, User } from "../../model/object.ts";
 import { accountGroups, accountUsername, authenticatedGroup } from "../../model/users.ts";
-import { type Reader, ref } from "../../registry/reader.ts";
+import { type Reader, ref, storageKey } from "../../registry/reader.ts";
+import type { Grounds } from "../decision.ts";
 import type { Claims, Named, Signer } from "./signer.ts";
 
 /** How long a token outlives the time at which its account or its bound object was due to be deleted. */
@@ -13,6 +14,8 @@ const deletionLeewayMs = 60_000;
 
 /** Machines that serve one cluster differ a little in their clocks. */
 const clockSkewMs = 60_000;
+
+const forever = Number.POSITIVE_INFINITY;
 
 export function named({ metadata: { name, uid } }: Identified): Named {
   return { name, uid };
@@ -46,32 +49,43 @@ export function tokenForSecret(
   return signer.sign(claimsFor(signer, account, { secret: named(secret) }, nowMs));
 }
 
-/** Says why a token with these claims is no longer good, if it is not. Its reads travel in one batch. */
-export async function lapseOf(read: Reader, token: string, claims: Claims, nowMs: number): Promise<string | undefined> {
+/** Says why a token with these claims is not good at this time, if it is not. */
+export function untimelinessOf(claims: Claims, nowMs: number): string | undefined {
   if (claims.exp !== undefined && claims.exp * 1000 <= nowMs) return "service account token has expired";
-  if (claims.nbf * 1000 > nowMs + clockSkewMs) return "service account token is not valid yet";
+  return claims.nbf * 1000 > nowMs + clockSkewMs ? "service account token is not valid yet" : undefined;
+}
+
+/** Until when the objects that a token is bound to keep it good, and which they are. Its reads travel in one batch. */
+export async function standingOf(
+  read: Reader,
+  token: string,
+  claims: Claims,
+): Promise<{ untilMs: number; grounds: Grounds }> {
   const { namespace, serviceaccount, pod, secret, node } = claims["kubernetes.io"];
+  const grounds: Grounds = [];
 
-  async function stands(kind: KindRef, wanted: Named | undefined): Promise<boolean> {
-    if (!wanted) return true;
-    const found = await read.summary(kind, ref(kind.namespaced ? namespace : "", wanted.name));
-    if (!found || found.metadata.uid !== wanted.uid) return false;
+  async function standsUntil(kind: KindRef, wanted: Named | undefined): Promise<number> {
+    if (!wanted) return forever;
+    const key = storageKey(kind, ref(kind.namespaced ? namespace : "", wanted.name));
+    grounds.push(key);
+    const found = await read.summaryAt(key);
+    if (!found || found.metadata.uid !== wanted.uid) return 0;
     const { deletionTimestamp } = found.metadata;
-    return !deletionTimestamp || Date.parse(deletionTimestamp) + deletionLeewayMs > nowMs;
+    return deletionTimestamp ? Date.parse(deletionTimestamp) + deletionLeewayMs : forever;
   }
-  async function isKept(): Promise<boolean> {
+  async function keptUntil(): Promise<number> {
     const holder = secret && (await read.get(Secret, ref(namespace, secret.name)));
-    return holder?.data?.token === btoa(token) && !holder.metadata.deletionTimestamp;
+    return holder?.data?.token === btoa(token) && !holder.metadata.deletionTimestamp ? forever : 0;
   }
 
-  const conditions = await Promise.all([
-    stands(ServiceAccount, serviceaccount),
-    stands(Secret, secret),
+  const ends = await Promise.all([
+    standsUntil(ServiceAccount, serviceaccount),
+    standsUntil(Secret, secret),
     // A pod's token names its node for information only.
-    pod ? stands(Pod, pod) : stands(Node, node),
-    claims.exp !== undefined || isKept(),
+    pod ? standsUntil(Pod, pod) : standsUntil(Node, node),
+    claims.exp === undefined ? keptUntil() : claims.exp * 1000,
   ]);
-  return conditions.includes(false) ? "service account token has been invalidated" : undefined;
+  return { untilMs: Math.min(...ends), grounds };
 }
 
 export function userOfClaims(claims: Claims): User {

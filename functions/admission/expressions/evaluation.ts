@@ -1,4 +1,5 @@
-import { type Decision, decide } from "../../access/authorize.ts";
+import { decide } from "../../access/authorize.ts";
+import type { Decision } from "../../access/decision.ts";
 import { resourceRequest } from "../../access/rbac/matching.ts";
 import { Namespace } from "../../kinds/core/namespace.ts";
 import type { Kind } from "../../kinds/kind.ts";

@@ -74,8 +74,12 @@ function accessReviews(plural: string, userOf: (spec: SubjectAccessReviewSpec, c
       const user = userOf(review.spec, call);
       const errors = validateReview(review, call, user);
       if (errors.length > 0) throw invalidObject(kind, "", errors);
-      const status = await decide(new Reader(services.store, services.catalog), user, requestOf(review.spec));
-      return json({ ...review, status }, 201);
+      const { allowed, reason } = await decide(
+        new Reader(services.store, services.catalog),
+        user,
+        requestOf(review.spec),
+      );
+      return json({ ...review, status: { allowed, reason } }, 201);
     },
   };
 }

@@ -33,8 +33,8 @@ async function applyDns(services: Services, settings: Settings): Promise<void> {
     read.get(Deployment, ref(namespace, dnsName)),
     read.get(Service, ref(namespace, dnsService)),
     readRanges(read, settings),
+    ensureObjects(services, dnsObjects(image)),
   ]);
-  await ensureObjects(services, dnsObjects(image));
   const applied = deployment?.metadata.annotations?.[imageAnnotation];
   if (applied && applied !== image) await setDnsImage(services, image);
   if (service) return;

@@ -20,6 +20,7 @@ export interface ClusterFacts {
   clientAuthorities?: string;
 }
 
+export const factsEveryMs = 600_000;
 const answerLimitMs = 60_000;
 
 /** A read that ends even if its connection falls silent. */

@@ -30,6 +30,14 @@ export interface Launch {
   files: Record<string, string>;
 }
 
+/** Slower than a kubelet's defaults, since on Cloudflare each write is billed. */
+export const kubeletRhythm = {
+  // A kubelet renews its Lease four times in this span. It can miss one renewal, and its node is still not taken for silent.
+  nodeLeaseDurationSeconds: 80,
+  // A status that has changed is reported at once.
+  nodeStatusReportFrequency: "20m",
+};
+
 export function readKubeletSettings(path: string | undefined): KubeletSettings {
   try {
     const settings = path ? (parse(readFileSync(path, "utf8"), { version: "1.1" }) ?? {}) : {};
@@ -63,6 +71,7 @@ export function kubeletLaunch({ nodeName, options, settings, runtime, machine }:
     },
     authorization: { mode: "Webhook" },
     readOnlyPort: 0,
+    ...kubeletRhythm,
     containerRuntimeEndpoint: `unix://${options.runtimeSocket}`,
     cgroupDriver: runtime.cgroupDriver,
     // Pods get no swap either way, so the machine may keep its own.

@@ -18,7 +18,7 @@ export type Peers = Map<string, Peer>;
 
 const realNodes = `/api/v1/nodes?labelSelector=${encodeURIComponent(`${simulatedLabel}!=true`)}`;
 const pageSize = 50;
-export const watchSeconds = 600;
+export const watchSeconds = 1800;
 /** The control plane sends a sign of life at least every 25 seconds. */
 const longestSilenceMs = 90_000;
 

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { type Logger, messageOf } from "../../model/logger.ts";
 import { connect } from "../remote.ts";
 import { Bridge, networkFile } from "./bridge.ts";
-import { readClusterFacts } from "./cluster-facts.ts";
+import { factsEveryMs, readClusterFacts } from "./cluster-facts.ts";
 import { kubeletLaunch, kubeProxyLaunch, type Setup } from "./configuration.ts";
 import { kubeconfigsOf } from "./credentials.ts";
-import { followPeers, watchSeconds } from "./peers.ts";
+import { followPeers } from "./peers.ts";
 import { backOffMs, pause, Supervised } from "./supervise.ts";
 
 /** Runs the kubelet, kube-proxy and the network, and resolves once `signal` is aborted and the programs have ended. */
@@ -20,6 +20,7 @@ export async function keepWholeNode(setup: Setup, log: Logger, signal: AbortSign
   const network = bridge?.keep(signal);
   const aborted = new Promise<undefined>((resolve) => signal.addEventListener("abort", () => resolve(undefined)));
 
+  let following: Promise<void> | undefined;
   // The facts need no watch of their own: a change of the control plane's settings restarts it, which ends a round.
   for (let failures = 0; !signal.aborted; failures++) {
     try {
@@ -28,8 +29,12 @@ export async function keepWholeNode(setup: Setup, log: Logger, signal: AbortSign
       await kubelet.keep(kubeletLaunch(setup, cluster));
       if (options.hasKubeProxy) await kubeProxy.keep(kubeProxyLaunch(setup, cluster));
       failures = 0;
-      if (!bridge) await pause(watchSeconds * 1000, signal);
-      else await Promise.race([followPeers(client, (peers) => bridge.tell(peers, cluster.podRanges), signal), aborted]);
+      following ??=
+        bridge &&
+        followPeers(client, (peers) => bridge.tell(peers, cluster.podRanges), signal).finally(() => {
+          following = undefined;
+        });
+      await Promise.race([following ?? aborted, pause(factsEveryMs, signal)]);
     } catch (error) {
       if (!signal.aborted) log("warn", "the node's settings cannot be kept up to date", { error: messageOf(error) });
     }

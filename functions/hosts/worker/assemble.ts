@@ -69,19 +69,25 @@ export function rootFrom(env: Env, reconcilers: Reconciler[], ring: (changes: Ch
   return { cluster, guests, shares };
 }
 
+interface Start {
+  isNewCluster: boolean;
+  /** No request needs to wait for this. If it fails, the next isolate starts the version once more. */
+  recorded: Promise<unknown>;
+}
+
 /**
  * Makes the missing system objects once for each deployed version, as a Node process does once for each start.
  * Isolates come and go all the time, and a simulated node that was deleted must not return with each.
- * Yields whether there was anything to do. Several callers may race.
+ * Yields nothing if there was nothing to do. Several callers may race.
  */
-export async function bootstrapOnce(cluster: Cluster, version: string): Promise<boolean> {
+export async function bootstrapOnce(cluster: Cluster, version: string): Promise<Start | undefined> {
   const name = "@bootstrap";
   const { store, clock } = cluster.services;
   const cursorOf = await store.read(cursorsQuery());
   checkFormat(cursorOf);
-  if (cursorOf(name).progress === version || isRestoring(cursorOf)) return false;
-  await cluster.bootstrap();
+  if (cursorOf(name).progress === version || isRestoring(cursorOf)) return undefined;
+  await cluster.bootstrap(cursorOf);
   const bookkeeping = saveCursors([{ name, revision: 0, progress: version }]);
-  await store.commit({ id: name, atMs: clock.now(), actor: name, writes: [], guards: [], bookkeeping });
-  return true;
+  const recorded = store.commit({ id: name, atMs: clock.now(), actor: name, writes: [], guards: [], bookkeeping });
+  return { isNewCluster: cursorOf(name).progress === undefined, recorded };
 }

@@ -14,7 +14,7 @@ export const isolateCapacity = { bytes: 48_000_000 };
 
 export const guestTimes = {
   /** Watches are parked after so long without a change. A kubelet's heartbeats come sooner, and would open them again. */
-  parkAfterMs: 15_000,
+  parkAfterMs: 25_000,
   /** Work that a crash has cut off goes on within this time. A node's health check is due sooner, and needs no other alarm. */
   guardMs: 60_000,
 };

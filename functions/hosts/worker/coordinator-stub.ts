@@ -1,9 +1,12 @@
 import { StatusError } from "../../model/errors.ts";
+import type { KeyRange } from "../../model/keys.ts";
 import { messageOf } from "../../model/logger.ts";
 import type { Follower, Tail } from "../../registry/feed.ts";
 import type { RunnerHealth } from "../../runner/runner.ts";
-import { decodeNews } from "./news.ts";
+import { holdsHeartbeats } from "./heartbeats.ts";
+import { decodeNews, doubtMessage } from "./news.ts";
 import type { Env, Fetcher } from "./platform.ts";
+import { mostGrounds, tagsOf } from "./relay.ts";
 
 const normalClosure = 1000;
 
@@ -36,14 +39,19 @@ export class CoordinatorStub implements Tail {
     return (await this.#send(`health?${namesStuck ? "stuck" : ""}`, {})).json() as Promise<RunnerHealth>;
   }
 
-  async follow(resource: string, follower: Follower): Promise<() => void> {
-    const query = new URLSearchParams({ resource });
+  vouchesFor(range: KeyRange, grounds: string[]): boolean {
+    return grounds.length <= mostGrounds && !holdsHeartbeats(range);
+  }
+
+  async follow(topic: string, follower: Follower): Promise<() => void> {
+    const query = new URLSearchParams(tagsOf(topic, follower.grounds ?? []).map((tag) => ["tag", tag]));
     const { webSocket: socket } = await this.#send(`follow?${query}`, { headers: { Upgrade: "websocket" } });
     if (!socket) throw new Error("the coordinator did not accept a watch");
     socket.addEventListener("message", ({ data }) => {
       // A message costs time of its own, whatever its size.
       this.heardCharacters += data.length + 20_000;
-      follower.hear(decodeNews(data));
+      if (data === doubtMessage) follower.doubt?.();
+      else follower.hear(decodeNews(data));
     });
     const end = (): void => follower.end();
     socket.addEventListener("close", end);

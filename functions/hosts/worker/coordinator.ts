@@ -1,14 +1,14 @@
 import type { Cluster } from "../../cluster.ts";
 import { coordinationMetrics } from "../../maintenance/metrics.ts";
 import { messageOf } from "../../model/logger.ts";
-import type { News } from "../../registry/feed.ts";
+import type { Change } from "../../model/stored.ts";
+import { Reader } from "../../registry/reader.ts";
 import type { Reconciler } from "../package/reconciler-types.ts";
 import { retryDelayMs } from "../retry-delay.ts";
 import { setAlarm } from "./alarm.ts";
 import { rootFrom } from "./assemble.ts";
 import { alarmBudget } from "./budgets.ts";
 import { Invocation } from "./invocation.ts";
-import { encodeNews } from "./news.ts";
 import { type DurableObjectState, type Env, upgrade } from "./platform.ts";
 import { Relay } from "./relay.ts";
 
@@ -19,8 +19,7 @@ import { Relay } from "./relay.ts";
 export class Coordinator {
   readonly #state: DurableObjectState;
   readonly #cluster: Cluster;
-  /** By resource: stops following it. */
-  readonly #following = new Map<string, () => void>();
+  readonly #relay: Relay;
   #isWorking = false;
   #wasRung = false;
   #failures = 0;
@@ -28,18 +27,17 @@ export class Coordinator {
 
   constructor(state: DurableObjectState, env: Env, reconcilers: Reconciler[]) {
     this.#state = state;
-    // Its own commits need no ring: the pass that makes them is followed by another.
-    this.#cluster = rootFrom(env, reconcilers, (changes) => void this.#cluster.runner.isConcernedBy(changes)).cluster;
-    for (const resource of state.getWebSockets().flatMap((socket) => state.getTags(socket))) this.#follow(resource);
+    this.#cluster = rootFrom(env, reconcilers, (changes) => this.#noteOwn(changes)).cluster;
+    this.#relay = new Relay(state, this.#cluster.feed);
   }
 
   async fetch(request: Request): Promise<Response> {
     const { pathname, searchParams: query } = new URL(request.url);
-    if (pathname === "/follow") return this.#accept(query.get("resource") ?? "");
+    if (pathname === "/follow") return this.#accept(query.getAll("tag"));
     if (pathname === "/metrics") return new Response(await this.#metrics());
     if (pathname === "/health") return Response.json(await this.#cluster.runner.health(query.has("stuck")));
     if (pathname === "/ring") await this.#ring(Number(query.get("after")), Number(query.get("through")));
-    else await this.#run(false);
+    else await this.#sweep();
     return new Response(null, { status: 204 });
   }
 
@@ -69,39 +67,32 @@ export class Coordinator {
     return coordinationMetrics(services, runner, this.#state.getWebSockets().length);
   }
 
-  #accept(resource: string): Response {
+  #accept(tags: string[]): Response {
     const { socket, response } = upgrade();
-    this.#state.acceptWebSocket(socket, [resource]);
-    this.#follow(resource);
+    this.#relay.accept(socket, tags);
     return response;
   }
 
-  #follow(resource: string): void {
-    if (this.#following.has(resource)) return;
-    const { services, feed } = this.#cluster;
-    const relay = new Relay(services.store, resource, (news) => this.#broadcast(resource, news));
-    this.#following.set(resource, feed.follow(resource, relay));
+  /** Its own commits need no ring: the pass that makes them is followed by another. */
+  #noteOwn(changes: Change[]): void {
+    this.#cluster.runner.isConcernedBy(changes);
+    const after = (changes[0]?.revision ?? 0) - 1;
+    this.#relay.passOn(after + changes.length, after).catch((error) => this.#reportLateNews(error));
   }
 
-  #broadcast(resource: string, news: News): void {
-    const sockets = this.#state.getWebSockets(resource).filter(({ readyState }) => readyState === WebSocket.OPEN);
-    if (sockets.length === 0) {
-      this.#following.get(resource)?.();
-      this.#following.delete(resource);
-      return;
-    }
-    const message = encodeNews(news, sockets.length);
-    for (const socket of sockets) {
-      try {
-        socket.send(message);
-      } catch {
-        // Its watch has gone. The others must still be told.
-      }
-    }
+  #reportLateNews(error: unknown): void {
+    this.#cluster.services.log("warn", "watches will hear of a change later", { error: messageOf(error) });
+  }
+
+  async #sweep(): Promise<void> {
+    const { store, catalog } = this.#cluster.services;
+    await this.#relay.vouch(() => new Reader(store, catalog).head()).catch((error) => this.#reportLateNews(error));
+    await this.#run(false);
   }
 
   async #ring(after: number, through: number): Promise<void> {
     const { feed, runner } = this.#cluster;
+    await this.#relay.passOn(through, after);
     await feed.catchUp(through, after);
     const page = await feed.changesAfter(after, through - after);
     if (!runner.isConcernedBy(page.changes) && page.through >= through) return;

@@ -38,7 +38,7 @@ export function metered(driver: Driver): Driver {
       countQuery();
       return send(statements);
     };
-  return { read: counting(driver.read), write: counting(driver.write) };
+  return { ...driver, read: counting(driver.read), write: counting(driver.write) };
 }
 
 export function noteCommit(changes: Change[]): void {

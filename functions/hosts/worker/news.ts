@@ -4,24 +4,28 @@ import type { News } from "../../registry/feed.ts";
 type SentState = [revision: number, body: string];
 type SentChange = Omit<Change, "before" | "after"> & { before?: SentState; after?: SentState };
 
-/** Well within one WebSocket message, and within what a watch will queue. */
-const maxCharacters = 4_000_000;
-/** A socket takes all that it is sent, so the copies for every watch are in memory at once. */
-const maxCharactersInAll = 24_000_000;
+/** Says that the grounds of a watch's right may have changed. */
+export const doubtMessage = "doubt";
 
 function sent(stored: Stored | undefined): SentState | undefined {
   return stored && [stored.revision, stored.body];
 }
 
-/** News that is too large goes as a gap, which each watch fills from SQL. It holds Secrets: never log it. */
-export function encodeNews({ after, through, changes }: News, watches: number): string {
-  const size = changes.reduce((sum, each) => sum + (each.before?.body.length ?? 0) + (each.after?.body.length ?? 0), 0);
-  if (size > Math.min(maxCharacters, maxCharactersInAll / watches))
-    return JSON.stringify({ after: through, through, changes: [] });
+export function sizeOfNews(changes: Change[]): number {
+  return changes.reduce((sum, { before, after }) => sum + (before?.body.length ?? 0) + (after?.body.length ?? 0), 0);
+}
+
+/** A socket loses nothing while it is open, so this follows on from all that it has been sent. It holds Secrets: never log it. */
+export function encodeNews(changes: Change[], through: number): string {
   const all = changes.map(
     (change): SentChange => ({ ...change, before: sent(change.before), after: sent(change.after) }),
   );
-  return JSON.stringify({ after, through, changes: all });
+  return JSON.stringify({ after: 0, through, changes: all });
+}
+
+/** A watch that has not come this far reads on from SQL. */
+export function gapMessage(through: number): string {
+  return JSON.stringify({ after: through, through, changes: [] });
 }
 
 export function decodeNews(message: string): News {

@@ -39,6 +39,8 @@ export interface DurableObjectState {
   storage: ObjectStorage & {
     kv: {
       list<Value>(options: { prefix: string; limit: number }): Iterable<[string, Value]>;
+      get<Value>(key: string): Value | undefined;
+      put(key: string, value: unknown): void;
       delete(key: string): void;
     };
     deleteAll(): Promise<void>;

@@ -16,6 +16,7 @@ import { CoordinatorStub } from "./coordinator-stub.ts";
 import { learnAddress, showsAddress } from "./guests/address.ts";
 import { fetchFromGuest } from "./guests/link.ts";
 import { GuestObject } from "./guests/object.ts";
+import { isMereHeartbeat } from "./heartbeats.ts";
 import { Invocation, noteCommit } from "./invocation.ts";
 import type { DurableObjectState, Env, ExecutionContext } from "./platform.ts";
 import { Tunnel } from "./tunnel.ts";
@@ -39,11 +40,19 @@ export function createWorker({ reconcilers = [] }: { reconcilers?: Reconciler[] 
   /** The root as guests' objects see it. They only read their records there, and report on themselves. */
   const behindGuests = new WeakMap<Env, Root>();
 
-  async function rootFor(env: Env, coordinator: CoordinatorStub): Promise<Root> {
-    let root = ready.get(env);
-    if (root) return root;
-    root = rootFrom(env, reconcilers, noteCommit);
-    if (await bootstrapOnce(root.cluster, env.VERSION.id)) await coordinator.sweep().catch(reportLostRing);
+  async function rootFor(env: Env, context: ExecutionContext, coordinator: CoordinatorStub): Promise<Root> {
+    const known = ready.get(env);
+    if (known) return known;
+    const root: Root = rootFrom(env, reconcilers, (changes) => {
+      if (!changes.every((change) => isMereHeartbeat(root.cluster, change))) noteCommit(changes);
+    });
+    const start = await bootstrapOnce(root.cluster, env.VERSION.id);
+    if (start) {
+      const rest = Promise.all([start.recorded.catch(reportLostStart), coordinator.sweep().catch(reportLostRing)]);
+      // A new cluster is not whole until its reconcilers have run: its roles, for one, are not aggregated.
+      if (start.isNewCluster) await rest;
+      else context.waitUntil(rest);
+    }
     if (root.guests.given.rootUrl) knowsAddress.add(root);
     ready.set(env, root);
     return root;
@@ -82,18 +91,19 @@ export function createWorker({ reconcilers = [] }: { reconcilers?: Reconciler[] 
           runner: coordinator,
         };
         const peerAddress = request.headers.get("cf-connecting-ip") ?? undefined;
-        const connection = { tail: coordinator, tailCatchesUp: true, isSpent, platform, peerAddress };
+        const connection = { tail: coordinator, isSpent, platform, peerAddress };
         const response = invocation
           .run(async () => {
-            const root = await rootFor(env, coordinator);
+            const root = await rootFor(env, context, coordinator);
             const { cluster, guests, shares } = root;
             const named = guestIn(request.url, guests.given.domain);
-            if (!named) await noteAddress(root, request, env, coordinator);
+            const noted = named || noteAddress(root, request, env, coordinator);
             const reply = await (named
               ? serveGuest(cluster.services, named, request, (id, sent) =>
                   fetchFromGuest(env, id, sent, shares, isSpent),
                 )
               : cluster.fetch(request, connection));
+            await noted;
             const stream = socketStreamOf(request, reply);
             return stream ? sendOverWebSocket(request, stream, named && guestPath(named)) : reply;
           })
@@ -124,4 +134,8 @@ export function createWorker({ reconcilers = [] }: { reconcilers?: Reconciler[] 
 
 function reportLostRing(error: unknown): void {
   log("warn", "the coordinator could not be reached; the cron trigger will catch up", { error: messageOf(error) });
+}
+
+function reportLostStart(error: unknown): void {
+  log("warn", "the start of this version could not be recorded, and will be repeated", { error: messageOf(error) });
 }

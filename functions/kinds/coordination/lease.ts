@@ -10,7 +10,7 @@ function checkSpec({ leaseDurationSeconds = 1, leaseTransitions }: Lease["spec"]
   at.nonNegative("leaseTransitions", leaseTransitions);
 }
 
-/** It has no facts and no terms, since every node renews one every ten seconds. */
+/** It has no terms, since every node renews one several times a minute. */
 export const Lease = builtInKind<Lease>("coordination.k8s.io/v1", "Lease", {
   createsOnUpdate: true,
   requiresRevision: true,

@@ -54,18 +54,16 @@ async function observe(read: Reader, key: string, { slice }: KeyContext<undefine
   const deployment = await read.get(Deployment, key);
   if (!deployment) return undefined;
   const selector = specSelector(deployment);
-  const [dependents, orphans] = await Promise.all([
+  const [dependents, orphans, namesake] = await Promise.all([
     read.list(ReplicaSet, dependentsOf(deployment)),
     findOrphans(read, ReplicaSet, deployment, { selector, limit: slice }),
+    read.exists(ReplicaSet, ref(deployment.metadata.namespace, nextSetIdentity(deployment).name)),
   ]);
   const { kept, strays } = sortOut(deployment, selector, dependents);
   const family = familyOf(deployment, kept);
-  const [namesake, ...running] = await Promise.all([
-    !family.current && read.summary(ReplicaSet, ref(deployment.metadata.namespace, nextSetIdentity(deployment).name)),
-    ...(family.isRolling ? [] : family.old.map((set) => hasRunningPods(read, set))),
-  ]);
+  const running = await Promise.all(family.isRolling ? [] : family.old.map((set) => hasRunningPods(read, set)));
   const ownerChanges = claim(ReplicaSet, deployment, { orphans, strays });
-  return { family, ownerChanges, oldPodsRemain: running.includes(true), isNameTaken: Boolean(namesake) };
+  return { family, ownerChanges, oldPodsRemain: running.includes(true), isNameTaken: !family.current && namesake };
 }
 
 function writeStatus({ deployment, current, old }: Family, status: DeploymentStatus, hasSet = Boolean(current)): Write {

@@ -1,60 +1,140 @@
-import type { Lease } from "../../kinds/coordination/lease.ts";
-import type { Node } from "../../kinds/core/node.ts";
+import { Lease } from "../../kinds/coordination/lease.ts";
+import { Node } from "../../kinds/core/node.ts";
+import type { Index } from "../../kinds/derive.ts";
+import { isSimulated, type NodeFacts } from "../../kinds/node/facts.ts";
 import { findCondition } from "../../model/conditions.ts";
+import { hash32, hashText } from "../../model/hash.ts";
+import { own } from "../../model/json.ts";
+import type { Summary } from "../../model/object.ts";
+import { type Reader, ref } from "../../registry/reader.ts";
 import type { KeyContext } from "../../runner/reconciler.ts";
 
 /** How long a node may be silent, and how long it may take to report for the first time. */
 export const graceMs = 50_000;
 const startupGraceMs = 60_000;
 /** Longer than a kubelet takes between renewals, so that a node whose clock is behind is still heard. */
-const shortestWaitMs = 15_000;
-/** Checks fall on multiples of this, so that many nodes share a commit. */
-const tickMs = 5000;
+const shortestWaitMs = 25_000;
+/** Checks fall on multiples of the first, and a deadline between two on one of the second, so that groups share a commit. */
+const ticks = { checkMs: 30_000, deadlineMs: 5000 };
+/** Nodes are checked in groups, since each timer costs written rows at each check. */
+const groups = 8;
+const leaseNamespace = "kube-node-lease";
 
-/** What was last heard of a node. */
-export interface Heartbeat {
+interface SignFacts {
+  /** When it last reported, by the node's clock, and for a Lease also by the server's. */
+  reportedAt?: (string | null | undefined)[];
+}
+
+/** Both a term, and the key that checks its holders. */
+export const groupPrefix = "heartbeats:";
+
+export function groupOf(name: string): string {
+  return groupPrefix + (hash32(name) % groups);
+}
+
+/** Only a status report brings an unknown node back, and that is a trigger. */
+export function isListenedTo(node: Node): boolean {
+  return !isSimulated(node) && findCondition(node.status, "Ready")?.status !== "Unknown";
+}
+
+const listenedIndex: Index<Node, SignFacts> = {
+  name: "node heartbeats",
+  kinds: [Node],
+  facts: (node) => (isListenedTo(node) ? { reportedAt: [findCondition(node.status, "Ready")?.lastHeartbeatTime] } : {}),
+  terms: (node) => (isListenedTo(node) ? [groupOf(node.metadata.name)] : []),
+};
+
+const renewalIndex: Index<Lease, SignFacts> = {
+  name: "node leases",
+  kinds: [Lease],
+  facts({ metadata: { namespace, managedFields = [] }, spec }) {
+    const written = managedFields.flatMap(({ time }) => time ?? []).sort();
+    return namespace === leaseNamespace ? { reportedAt: [spec.renewTime, written.at(-1)] } : {};
+  },
+};
+
+export const heartbeatIndexes = [listenedIndex, renewalIndex] as Index[];
+
+/** A node's signs of life, as they stand. */
+export interface Signs {
+  name: string;
   /** Differs after every sign of life. */
   sign: string;
-  checkedMs: number;
+  hasReported: boolean;
+  timesMs: number[];
+}
+
+export async function signsOf(read: Reader, node: Summary<NodeFacts & SignFacts>): Promise<Signs> {
+  const { metadata, facts } = node;
+  const lease = (await read.summary(Lease, ref(leaseNamespace, metadata.name))) as Summary<SignFacts> | undefined;
+  const [[reported], [renewed, written]] = [facts.reportedAt ?? [], lease?.facts?.reportedAt ?? []];
+  return {
+    name: metadata.name,
+    sign: hashText([metadata.uid, facts.ready, reported, renewed].join()),
+    hasReported: facts.ready !== undefined,
+    timesMs: [reported, renewed, written].map((time) => Date.parse(time ?? "") || 0),
+  };
+}
+
+export async function signsInGroup(read: Reader, group: string): Promise<Signs[]> {
+  const nodes = await read.summaries(Node, { terms: [group] });
+  return Promise.all(nodes.map((node) => signsOf(read, node)));
+}
+
+/** What was last heard of a node. */
+interface Heartbeat {
+  sign: string;
   /** The node is silent if its sign is the same at this time. */
   dueMs: number;
   /** The wait has been extended once for this sign. */
   extended?: boolean;
 }
 
-/** A timer this late means that the control plane was down, when no node could be heard. */
-export function overslept(dueMs: number, now: number): boolean {
-  return now - dueMs > shortestWaitMs;
+export interface GroupMemo {
+  checkedMs: number;
+  nextCheckMs: number;
+  heard: Record<string, Heartbeat>;
 }
 
-/** What to remember from now on, or `undefined` if the node has gone silent. */
-export function trackHeartbeat(
-  node: Node,
-  lease: Lease | undefined,
-  memo: Heartbeat | undefined,
-  { now, clockStepMs = 0 }: Pick<KeyContext, "now" | "clockStepMs">,
-): Heartbeat | undefined {
-  const known = memo && { ...memo, checkedMs: memo.checkedMs - clockStepMs, dueMs: memo.dueMs - clockStepMs };
-  const ready = findCondition(node.status, "Ready");
-  const times = [lease?.spec.renewTime, ready?.lastHeartbeatTime];
-  const sign = [node.metadata.uid, ready?.status, ...times].join();
-  const waitFrom = (heardMs: number): Heartbeat => {
-    const endMs = Math.max(heardMs + (ready ? graceMs : startupGraceMs), now + shortestWaitMs);
-    return { sign, checkedMs: now, dueMs: Math.ceil(endMs / tickMs) * tickMs };
-  };
-  if (!known) return waitFrom(now);
-  const wasDown = overslept(known.dueMs, now);
-  if (sign === known.sign) {
-    if (now < known.dueMs) return known;
-    // Only once: on a host whose timers are always late, a dead node must still be noticed.
-    return wasDown && !known.extended ? { ...waitFrom(now), extended: true } : undefined;
+/** A timer this late means that the control plane was down, when no node could be heard. */
+export function overslept(dueMs: number, now: number): boolean {
+  return now - dueMs > 15_000;
+}
+
+/** What to remember of a group from now on, and which of its nodes have gone silent. */
+export function checkGroup(
+  nodes: Signs[],
+  { now, memo, clockStepMs = 0 }: KeyContext<GroupMemo>,
+): { memo: GroupMemo; silent: Signs[] } {
+  const checkedMs = (memo?.checkedMs ?? now) - clockStepMs;
+  const wasDown = memo !== undefined && overslept(memo.nextCheckMs - clockStepMs, now);
+
+  function track({ name, sign, hasReported, timesMs }: Signs): Heartbeat {
+    const waitFrom = (heardMs: number): Heartbeat => {
+      const endMs = Math.max(heardMs + (hasReported ? graceMs : startupGraceMs), now + shortestWaitMs);
+      return { sign, dueMs: Math.ceil(endMs / ticks.deadlineMs) * ticks.deadlineMs };
+    };
+    const known = own(memo?.heard, name);
+    if (known?.sign === sign) {
+      // Only once: on a host whose timers are always late, a dead node must still be noticed.
+      if (wasDown && !known.extended) return { ...waitFrom(now), extended: true };
+      return { ...known, dueMs: known.dueMs - clockStepMs };
+    }
+    // A time counts only if it lies between the last check and this one, where the sign must have come.
+    const possible = [...timesMs, ...timesMs.map((ms) => ms - clockStepMs)].filter(
+      (ms) => ms >= checkedMs && ms <= now,
+    );
+    return waitFrom(known && !wasDown && possible.length > 0 ? Math.max(...possible) : now);
   }
-  // The node's own clock says when, or else the server's, unless that is outside the time in which it must have been.
-  const latest = (all: (string | null | undefined)[]): number =>
-    Math.max(0, ...all.map((time) => Date.parse(time ?? "") || 0));
-  const accounts = [latest(times), latest(lease?.metadata.managedFields?.map(({ time }) => time) ?? [])];
-  const heardMs = [...accounts, ...accounts.map((ms) => ms - clockStepMs)].find(
-    (ms) => ms >= known.checkedMs && ms <= now,
-  );
-  return waitFrom(wasDown ? now : (heardMs ?? now));
+
+  const heard: GroupMemo["heard"] = {};
+  const silent: Signs[] = [];
+  let nextCheckMs = (Math.floor(now / ticks.checkMs) + 1) * ticks.checkMs;
+  for (const node of nodes) {
+    const heartbeat = track(node);
+    heard[node.name] = heartbeat;
+    if (heartbeat.dueMs <= now) silent.push(node);
+    else nextCheckMs = Math.min(nextCheckMs, heartbeat.dueMs);
+  }
+  return { memo: { checkedMs: now, nextCheckMs, heard }, silent };
 }

@@ -76,7 +76,7 @@ export class NodeWindow {
   readonly #toKeep = new Map<number, [NodeInfo, Usage][]>();
   #keptFrom = Number.POSITIVE_INFINITY;
   #hasWrapped = false;
-  #readingAll: Promise<void> | undefined;
+  #widening: Promise<void> | undefined;
 
   /** `fields` are the parts of a node's usage that the rules will look at. */
   constructor(reader: PlanReader, start: string, firstPage: number, fields: string[]) {
@@ -87,8 +87,15 @@ export class NodeWindow {
     this.#firstPage = firstPage;
   }
 
-  /** Reads the next page, which about doubles the window. Calls must not overlap. */
-  async widen(): Promise<void> {
+  /** Reads the next page, which about doubles the window. Calls that overlap share one. */
+  widen(): Promise<void> {
+    this.#widening ??= this.#readPage().finally(() => {
+      this.#widening = undefined;
+    });
+    return this.#widening;
+  }
+
+  async #readPage(): Promise<void> {
     const limit = Math.min(Math.max(this.#firstPage, this.nodeInfos.length), largestPage);
     const page = await this.#reader.read((read) => read.summaries(Node, { after: this.end, limit }));
     const fresh = this.#hasWrapped ? page.filter(({ metadata }) => metadata.name <= this.#start) : page;
@@ -101,10 +108,7 @@ export class NodeWindow {
   }
 
   async all(): Promise<NodeInfo[]> {
-    this.#readingAll ??= (async () => {
-      while (!this.isWhole) await this.widen();
-    })();
-    await this.#readingAll;
+    while (!this.isWhole) await this.widen();
     return this.nodeInfos;
   }
 

@@ -119,6 +119,7 @@ export async function schedulePage(
     prepareRules(pods, context),
     reader.read((read) => read.tally(nodesTally)),
     window.include(pods.flatMap(({ status }, at) => [pins[at] ?? [], status.nominatedNodeName ?? []].flat())),
+    pins.includes(undefined) && window.widen(),
   ]);
   const listeners = [...new Set(groups.flatMap(({ evaluators }) => evaluators))].filter(
     (evaluator) => evaluator.addPod,
