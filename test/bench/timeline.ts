@@ -61,7 +61,7 @@ async function measure(browser, link) {
   await page.getByText(/^Since/).waitFor({ timeout: 120_000 });
   await page.waitForTimeout(500);
   const counts = await page.locator("#counts").innerText();
-  const [objects, writes] = counts.match(/[\d,]+(?= )/g).map((text) => Number(text.replaceAll(",", "")));
+  const [objects, writes] = counts.match(/\d[\d,]*/g).map((text) => Number(text.replaceAll(",", "")));
   if (objects < 5000 || writes < changes) throw new Error(`the page shows only ${counts}`);
   const near = await page.evaluate(panning);
   await page.keyboard.press("0");
