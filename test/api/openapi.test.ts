@@ -4,6 +4,7 @@ import { Publication } from "../../functions/api/discovery/publication.ts";
 import { v2Document } from "../../functions/api/openapi/v2.ts";
 import { v3Document } from "../../functions/api/openapi/v3.ts";
 import { ConfigMap } from "../../functions/kinds/core/config-map.ts";
+import { paced } from "../../functions/model/pacing.ts";
 import { testCluster } from "../support/cluster.ts";
 
 function referencesIn(document) {
@@ -73,7 +74,7 @@ test("version 2 holds the same definitions as protobuf", async () => {
   expect(text(inside(named(containers, 31)["x-kubernetes-patch-merge-key"], 2))).toBe('"name"');
 });
 
-test("a custom kind brings its own schema, which version 2 loosens where it must", () => {
+test("a custom kind brings its own schema, which version 2 loosens where it must", async () => {
   const spec = {
     type: "object",
     required: ["size", "owner"],
@@ -94,11 +95,11 @@ test("a custom kind brings its own schema, which version 2 loosens where it must
     custom: { listKind: "Widgets", openApiSchema: { type: "object", properties: { spec } } },
   };
   const { versions } = new Publication([widget], []);
-  const { paths, components } = v3Document(versions[0]);
+  const { paths, components } = await paced(v3Document(versions[0]));
   expect(components.schemas["test.example.v1.Widget"].properties).toMatchObject({ spec, kind: { type: "string" } });
   expect(components.schemas).toHaveProperty(["test.example.v1.Widgets"]);
   expect(JSON.stringify(paths)).not.toContain("strategic");
-  expect(v2Document(versions).definitions["test.example.v1.Widget"].properties.spec).toEqual({
+  expect((await paced(v2Document(versions))).definitions["test.example.v1.Widget"].properties.spec).toEqual({
     type: "object",
     required: ["size"],
     properties: { size: { type: "integer" }, owner: {}, free: { "x-kubernetes-preserve-unknown-fields": true } },

@@ -11,8 +11,8 @@ export function benchClient({
 }) {
   const { hostname, port } = new URL(origin);
 
-  function open(method, path, body?, type = "application/json") {
-    const headers = { authorization: `Bearer ${token}`, "content-type": type, "user-agent": "bench" };
+  function open(method, path, body?, type = "application/json", accept = "application/json") {
+    const headers = { authorization: `Bearer ${token}`, "content-type": type, accept, "user-agent": "bench" };
     return new Promise((resolve, reject) => {
       request({ agent, hostname, port, method, path: prefix + path, headers }, resolve)
         .on("error", reject)

@@ -6,6 +6,7 @@ import { ceiling } from "./ceiling.ts";
 import { growth } from "./growth.ts";
 import { guests } from "./guests.ts";
 import { isolation } from "./isolation.ts";
+import { openApi } from "./openapi.ts";
 import { sideBySide } from "./side-by-side.ts";
 import { timeline } from "./timeline.ts";
 import { latency, onD1, underWrangler } from "./workers.ts";
@@ -25,6 +26,7 @@ const parts = new Map([
   ["upstream", () => sideBySide({ ...values, rounds, only: values.only?.split(",") })],
   ["admission", () => admissionCost(rounds)],
   ["growth", growth],
+  ["openapi", openApi],
   ["ceiling", ceiling],
   ["isolation", isolation],
   ["guests", () => guests(Number(values.guests))],

@@ -1,6 +1,8 @@
 import type { Kind } from "../../kinds/kind.ts";
+import { joinedBytes } from "../../model/encodings.ts";
 import { noSuchPath } from "../../model/errors.ts";
-import { stringifyJson } from "../../model/json.ts";
+import { isRecord, stringifyJson } from "../../model/json.ts";
+import { countSteps, isPauseDue, paced, type Work } from "../../model/pacing.ts";
 import type { Action } from "../call.ts";
 import { whole } from "../responses.ts";
 import { type ServedGroup, type ServedVersion, servedGroups } from "./served.ts";
@@ -10,9 +12,32 @@ interface Document {
   etag: string;
 }
 
+const utf8 = new TextEncoder();
+/** An OpenAPI document has its schemas, of which there may be thousands, this far down at most. */
+const splitDepth = 3;
+
+/** Adds a value's JSON in parts, with pauses between the members of its outer objects. */
+function* addJson(parts: Uint8Array[], value: unknown, prefix: string, depth: number): Work {
+  const members =
+    depth < splitDepth && isRecord(value) ? Object.entries(value).filter(([, each]) => each !== undefined) : [];
+  if (members.length === 0) {
+    const text = prefix + stringifyJson(value);
+    parts.push(utf8.encode(text));
+    countSteps(20 + (text.length >> 3));
+    if (isPauseDue()) yield;
+    return;
+  }
+  for (const [at, [name, member]] of members.entries()) {
+    yield* addJson(parts, member, `${at === 0 ? `${prefix}{` : ","}${JSON.stringify(name)}:`, depth + 1);
+  }
+  parts.push(utf8.encode("}"));
+}
+
 async function encode(content: object): Promise<Document> {
-  const body =
-    content instanceof Uint8Array ? new Uint8Array(content) : new TextEncoder().encode(stringifyJson(content));
+  const parts: Uint8Array[] = [];
+  if (content instanceof Uint8Array) parts.push(content);
+  else await paced(addJson(parts, content, "", 0));
+  const body = joinedBytes(parts) as Document["body"];
   const digest = new BigUint64Array(await crypto.subtle.digest("SHA-256", body));
   return { body, etag: `"${digest.join("-")}"` };
 }

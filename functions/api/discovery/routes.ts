@@ -3,6 +3,7 @@ import { apiVersionOf, type RemoteApi } from "../../kinds/apiregistration/api-se
 import { noSuchPath } from "../../model/errors.ts";
 import { isRecord, type JsonRecord } from "../../model/json.ts";
 import type { User } from "../../model/object.ts";
+import { paced } from "../../model/pacing.ts";
 import { failureOf, remoteApis, whyUnavailable } from "../../registry/reach/aggregator.ts";
 import { resourcesIn } from "../../registry/reach/remote-resources.ts";
 import { Reader } from "../../registry/reader.ts";
@@ -161,7 +162,7 @@ export function discoveryRoutes(services: Services, actions: Action[]): Hono<Api
     const api = remoteAt(view, versionPath);
     if (!api) {
       const build = async (): Promise<object> =>
-        (await import("../openapi/v3.ts")).v3Document(publication.versionAt(versionPath));
+        paced((await import("../openapi/v3.ts")).v3Document(publication.versionAt(versionPath)));
       return publication.send(request, path, build);
     }
     const { value } = await remote.v3.of(read, api, view.shares);
@@ -177,9 +178,10 @@ export function discoveryRoutes(services: Services, actions: Action[]): Hono<Api
     const basis = [stamp, ...parts];
     const local = versionsIn(view).filter((each) => "resources" in each);
     const document = async (): Promise<object> =>
-      withParts((await import("../openapi/v2.ts")).v2Document(local), parts);
+      withParts(await paced((await import("../openapi/v2.ts")).v2Document(local)), parts);
     if (!wantsProtobuf(request)) return publication.send(request, path, document, { basis });
-    const bytes = async (): Promise<object> => (await import("../openapi/v2-protobuf.ts")).encodeV2(await document());
+    const bytes = async (): Promise<object> =>
+      paced((await import("../openapi/v2-protobuf.ts")).encodeV2(await document()));
     return publication.send(request, path, bytes, { contentType: protobufType, basis });
   });
 

@@ -1,5 +1,6 @@
 import type { Kind } from "../../kinds/kind.ts";
 import type { JsonRecord } from "../../model/json.ts";
+import { countSteps, isPauseDue, type Work } from "../../model/pacing.ts";
 import type { ServedResource, ServedVersion } from "../discovery/served.ts";
 import type { Definitions } from "./definitions.ts";
 
@@ -118,12 +119,16 @@ function pathParameters(path: string): Parameter[] {
 }
 
 /** A document's `paths`. What they refer to is added to `definitions`. */
-export function pathsOf(versions: ServedVersion[], definitions: Definitions, writer: PathWriter): JsonRecord {
+export function* pathsOf(versions: ServedVersion[], definitions: Definitions, writer: PathWriter): Work<JsonRecord> {
   const paths: Record<string, JsonRecord> = {};
   for (const { path: root, resources } of versions) {
-    for (const [path, method, operation] of resources.flatMap((each) => [...operationsOf(root, each, definitions)])) {
-      const item = paths[path] ?? { parameters: pathParameters(path).map(writer.parameter) };
-      paths[path] = { ...item, [method]: writer.operation(operation) };
+    for (const resource of resources) {
+      for (const [path, method, operation] of operationsOf(root, resource, definitions)) {
+        const item = paths[path] ?? { parameters: pathParameters(path).map(writer.parameter) };
+        paths[path] = { ...item, [method]: writer.operation(operation) };
+        countSteps(300);
+      }
+      if (isPauseDue()) yield;
     }
   }
   return paths;

@@ -1,5 +1,7 @@
 import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
+import { joinedBytes } from "../../model/encodings.ts";
 import { type JsonRecord, stringifyJson } from "../../model/json.ts";
+import { countSteps, isPauseDue, type Work } from "../../model/pacing.ts";
 
 // Go clients read the Swagger document as the message `openapi.v2.Document` of the gnostic project. The tables below
 // give the field number of each keyword that those clients use; other keywords are in the JSON form only.
@@ -9,6 +11,7 @@ type Encoder = (writer: BinaryWriter, field: number, value: unknown) => void;
 type Fields = Record<string, [field: number, encode: Encoder]>;
 
 function nested(writer: BinaryWriter, field: number, writeContent: () => void): void {
+  countSteps(30);
   writer.tag(field, WireType.LengthDelimited).fork();
   writeContent();
   writer.join();
@@ -111,12 +114,24 @@ const pathItem: Encoder = message({
   parameters: [9, parameters],
 });
 
-export function encodeV2(document: object): Uint8Array {
+/** As `wrapped(inner, pairs(encode))`, with pauses between the pairs. */
+function* manyPairs(writer: BinaryWriter, [field, inner]: [number, number], encode: Encoder, record: unknown): Work {
+  const parts: Uint8Array[] = [];
+  for (const [name, value] of Object.entries(record as JsonRecord)) {
+    const own = new BinaryWriter();
+    pairs(encode)(own, inner, { [name]: value });
+    parts.push(own.finish());
+    if (isPauseDue()) yield;
+  }
+  writer.tag(field, WireType.LengthDelimited).bytes(joinedBytes(parts));
+}
+
+export function* encodeV2(document: object): Work<Uint8Array> {
   const { swagger, info, paths, definitions } = document as JsonRecord;
   const writer = new BinaryWriter();
   text(writer, 1, swagger);
   message({ title: [1, text], version: [2, text] })(writer, 2, info);
-  wrapped(2, pairs(pathItem))(writer, 8, paths);
-  wrapped(1, pairs(schema))(writer, 9, definitions);
+  yield* manyPairs(writer, [8, 2], pathItem, paths);
+  yield* manyPairs(writer, [9, 1], schema, definitions);
   return writer.finish();
 }

@@ -1,4 +1,5 @@
 import { isRecord, type JsonRecord } from "../../model/json.ts";
+import { countSteps, type Work } from "../../model/pacing.ts";
 import type { ServedVersion } from "../discovery/served.ts";
 import { version } from "../health.ts";
 import { Definitions, type Dialect } from "./definitions.ts";
@@ -6,6 +7,7 @@ import { type PathWriter, pathsOf } from "./operations.ts";
 
 /** Version 2 cannot say all that version 3 can. What it cannot say is left open, so that no client refuses a valid object. */
 function loosened(schema: JsonRecord): JsonRecord {
+  countSteps(40);
   const { allOf, anyOf, oneOf, not, nullable, ...plain } = schema;
   if (nullable || schema["x-kubernetes-preserve-unknown-fields"]) {
     plain.items = plain.properties = undefined;
@@ -50,12 +52,12 @@ const writer: PathWriter = {
 };
 
 /** The one Swagger 2.0 document of everything that is served. */
-export function v2Document(served: ServedVersion[]): object {
+export function* v2Document(served: ServedVersion[]): Work<object> {
   const definitions = new Definitions(dialect);
   return {
     swagger: "2.0",
     info: { title: "Kubernetes", version: version.gitVersion },
-    paths: pathsOf(served, definitions, writer),
+    paths: yield* pathsOf(served, definitions, writer),
     definitions: definitions.all,
   };
 }

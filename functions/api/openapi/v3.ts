@@ -1,3 +1,4 @@
+import type { Work } from "../../model/pacing.ts";
 import type { ServedVersion } from "../discovery/served.ts";
 import { version } from "../health.ts";
 import { Definitions, type Dialect } from "./definitions.ts";
@@ -26,12 +27,12 @@ const writer: PathWriter = {
 };
 
 /** The OpenAPI 3.0 document of one version of one group. */
-export function v3Document(served: ServedVersion): object {
+export function* v3Document(served: ServedVersion): Work<object> {
   const definitions = new Definitions(dialect);
   return {
     openapi: "3.0.0",
     info: { title: "Kubernetes", version: version.gitVersion },
-    paths: pathsOf([served], definitions, writer),
+    paths: yield* pathsOf([served], definitions, writer),
     components: { schemas: definitions.all },
   };
 }

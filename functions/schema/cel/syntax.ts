@@ -101,6 +101,16 @@ function syntaxOf(parsed: Parsed | undefined, depth: number): Syntax {
 
 export function parseExpression(source: string): Syntax {
   if (source.length > maxLength) throw new CompileError(`an expression may have ${maxLength} characters`);
+  countSteps(100 + source.length);
+  return syntaxOf(recentTrees.get(source) ?? parseAnew(source), 0);
+}
+
+/** A definition repeats its rules in each version and for each like field, and they are parsed again when they first run. */
+const recentTrees = new Map<string, Parsed | undefined>();
+const mostRecentLength = 100_000;
+let recentLength = 0;
+
+function parseAnew(source: string): Parsed | undefined {
   countSteps(1000 + 40 * source.length);
   const plain = inPlainCel(source);
   let parsed: Parsed | undefined;
@@ -109,7 +119,13 @@ export function parseExpression(source: string): Syntax {
   } catch (error) {
     throw new CompileError(`Syntax error: ${messageOf(error).replaceAll(marker, "")}`);
   }
-  return syntaxOf(parsed, 0);
+  if (recentLength > mostRecentLength) {
+    recentTrees.clear();
+    recentLength = 0;
+  }
+  recentLength += source.length;
+  recentTrees.set(source, parsed);
+  return parsed;
 }
 
 /** `a.b.c`, if the expression is nothing but that. */
