@@ -2,7 +2,7 @@ import type { ObjectName, Writer } from "./history-replies.ts";
 
 /** What the API answers about all objects at once, without their bodies. docs/history.md describes it to other clients. */
 
-/** Takes `namespace`, and `before=REVISION` for older changes or `after=REVISION` for newer ones. */
+/** Takes `namespace`, `limit`, and `before=REVISION` for older changes or `after=REVISION` for newer ones. */
 export const timelinePath = "/rowplane/v1/timeline";
 /** Takes `namespace` and `continue`. */
 export const presentPath = "/rowplane/v1/timeline/objects";

@@ -1,6 +1,5 @@
 import { timelinePath } from "../../functions/model/timeline-replies.ts";
 
-const pageSize = 10_000;
 const laneCount = 40;
 
 /**
@@ -17,6 +16,7 @@ export function longStory(head, rest) {
       const { pathname, searchParams } = new URL(path, "https://cluster.test");
       if (pathname !== timelinePath) return rest.fetch(path, init);
       const [before, after] = ["before", "after"].map((name) => Number(searchParams.get(name) ?? Number.NaN));
+      const pageSize = Math.min(Number(searchParams.get("limit") ?? 10_000), 10_000);
       const isOlder = Number.isNaN(after);
       const last = Math.min(head, isOlder ? (before || head + 1) - 1 : after + pageSize);
       const first = isOlder ? Math.max(1, last - pageSize + 1) : after + 1;

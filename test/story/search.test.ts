@@ -37,6 +37,12 @@ async function marksFor(client, parameters = {}) {
   );
 }
 
+test("short pages of the timeline add up to the same marks", async () => {
+  const cluster = await testCluster({ only: [] });
+  expect((await cluster.ok("GET", `${timelinePath}?limit=7`)).marks).toHaveLength(7);
+  expect(await marksFor(cluster, { limit: 7 })).toEqual(await marksFor(cluster));
+});
+
 onBothEngines((engine) => {
   test("a namespace's history is filtered by time, writer, kind and label", async () => {
     const cluster = await testCluster({ only: [], ...(await engine()) });
@@ -174,6 +180,7 @@ test.each([
   [`${historyPath}?until=2030-01-01T09:00`, 400, "until must be an age such as"],
   [`${historyPath}?kind=gadget`, 404, 'no resource type "gadget"'],
   [`${historyPath}?labelSelector=a%20b`, 400, "unable to parse"],
+  [`${timelinePath}?limit=0`, 400, "limit must be"],
   [`${timelinePath}?before=1&after=1`, 400, "give either before or after"],
   [`${presentPath}?continue=pods`, 400, "the continue token is not one of this cluster's"],
   ["/rowplane/v1/change", 400, "the revision is required"],

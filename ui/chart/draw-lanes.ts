@@ -68,6 +68,12 @@ function drawBars(frame: Frame, track: Track, middle: number, story: Story): voi
 function drawMark({ pen, colors, scale }: Frame, { verb, author }: Write, x: number, y: number): void {
   const size = scale < 1.5 ? 2 : 3;
   const color = author.isUser ? colors.user : colors.text;
+  // Thousands of marks can be in view, and a rectangle is far cheaper to paint than a path.
+  if (scale < 0.5 && verb === "update") {
+    pen.fillStyle = color;
+    pen.fillRect(Math.round(x) - 1, Math.round(y) - 3, 2, 6);
+    return;
+  }
   pen.beginPath();
   if (verb === "delete") {
     for (const way of [1, -1]) {

@@ -4,6 +4,8 @@ import type { Source } from "./source.ts";
 import { Story } from "./story.ts";
 
 export const limits = {
+  /** Writes in the first page, which is small so that it comes soon. */
+  firstPage: 1000,
   /** Writes that are loaded without being asked for. */
   atFirst: 120_000,
   /** Writes that each request for more brings. */
@@ -53,10 +55,9 @@ export class Loader {
   constructor(source: Source, wanted: Wanted) {
     this.#source = source;
     this.#wanted = wanted;
-    if (source.saved) this.#olderQuota = Number.POSITIVE_INFINITY;
+    if (source.saved) this.#olderQuota = Number.MAX_SAFE_INTEGER;
     else if (wanted.from !== undefined) this.#before = wanted.from + 1;
     void this.#loadOlder();
-    void this.#loadObjects();
   }
 
   get hasOlder(): boolean {
@@ -107,8 +108,8 @@ export class Loader {
   async #loadOlder(): Promise<void> {
     const { namespace, onChange } = this.#wanted;
     do {
-      const before = this.#before;
-      const page = await this.#persist("older", () => this.#source.timeline({ namespace, before }));
+      const [before, limit] = [this.#before, this.hasBegun ? this.#olderQuota : limits.firstPage];
+      const page = await this.#persist("older", () => this.#source.timeline({ namespace, before, limit }));
       if (!page) return;
       // A trim has moved this end meanwhile.
       if (before !== this.#before) continue;
@@ -119,6 +120,7 @@ export class Loader {
         this.hasBegun = true;
         this.#after = Math.min(page.head, (before ?? Number.POSITIVE_INFINITY) - 1);
         if (!this.#source.saved) void this.#follow();
+        void this.#loadObjects();
         void this.#watchStatus();
       }
       this.#makeRoom();

@@ -14,7 +14,7 @@ import {
 export interface Source {
   saved?: Pick<SavedTimeline, "savedAt" | "omissions">;
   about(): Promise<About>;
-  timeline(query: { namespace: string; before?: number; after?: number }): Promise<TimelineReply>;
+  timeline(query: { namespace: string; before?: number; after?: number; limit?: number }): Promise<TimelineReply>;
   present(query: { namespace: string; continue?: string }): Promise<PresentReply>;
   status(query: { namespace: string }): Promise<StatusReply>;
   change(revision: number): Promise<ChangeReply>;

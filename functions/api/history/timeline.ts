@@ -9,11 +9,17 @@ import { type Question, segment, startIn } from "./question.ts";
 
 const marksPerPage = 10_000;
 
+function limitIn(query: URLSearchParams): number {
+  const text = query.get("limit") ?? `${marksPerPage}`;
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw badRequest("limit must be a whole number above 0");
+  return Math.min(Number(text), marksPerPage);
+}
+
 export async function timeline(question: Question): Promise<TimelineReply> {
   const { trail, sight, read, query, nowMs, head, keptSince } = question;
   const { direction, from } = startIn(question);
   const until = direction === "after" ? head + 1 : 0;
-  const wanted = { direction, from, until, namespace: segment(query, "namespace"), limit: marksPerPage };
+  const wanted = { direction, from, until, namespace: segment(query, "namespace"), limit: limitIn(query) };
   const { outlines, next } = await search(trail, sight, wanted);
   return {
     nowMs,

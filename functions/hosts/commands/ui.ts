@@ -35,7 +35,7 @@ async function checkAccess(remote: Remote, namespace = ""): Promise<void> {
   try {
     await remote.request(
       "GET",
-      `${timelinePath}?${new URLSearchParams({ before: "1", ...(namespace && { namespace }) })}`,
+      `${timelinePath}?${new URLSearchParams({ limit: "1", ...(namespace && { namespace }) })}`,
     );
   } catch (error) {
     if (!(error instanceof StatusError) || error.code !== 404) throw error;
