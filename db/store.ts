@@ -36,8 +36,8 @@ const utf8 = new TextEncoder();
 export interface Witness {
   /** Called after each commit that changed something. */
   onCommit(changes: Change[]): void;
-  /** What this revision wrote, if that is at hand. */
-  writtenAt?(revision: number): Stored | undefined;
+  /** The change with this revision, if it is at hand. */
+  changeAt?(revision: number): Change | undefined;
 }
 
 export class Store {
@@ -79,8 +79,19 @@ export class Store {
 
   /** The same row, with an object that is parsed already if there is one. */
   recognize(row: Current): Current {
-    const known = this.#witness.writtenAt?.(row.stored.revision);
+    const known = this.#witness.changeAt?.(row.stored.revision)?.after;
     return known?.body === row.stored.body ? { stored: known, entries: row.entries } : row;
+  }
+
+  /** The newest of the changes after one revision and up to another, as far as they are in memory. Oldest first. */
+  heldChanges(after: number, through: number): Change[] {
+    const held: Change[] = [];
+    for (let revision = through; revision > after; revision--) {
+      const change = this.#witness.changeAt?.(revision);
+      if (!change) break;
+      held.push(change);
+    }
+    return held.reverse();
   }
 
   /** Encodes an object for a batch, or refuses it as too large. The object belongs to the store from here on. */

@@ -200,7 +200,7 @@ export function assembleCluster(options: ClusterOptions): Cluster {
         feed.publish(changes);
         options.ring?.(changes);
       },
-      writtenAt: (revision) => feed.changeAt(revision)?.after,
+      changeAt: (revision) => feed.changeAt(revision),
     },
     { clock, ids },
   );

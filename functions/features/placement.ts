@@ -10,6 +10,7 @@ import { fingerprintIndexes } from "../reconcilers/scheduler/fingerprint.ts";
 import { placementIndex } from "../reconcilers/scheduler/pod-index.ts";
 import { preemptionBudgetIndex } from "../reconcilers/scheduler/preemption/budgets.ts";
 import { priorityIndex } from "../reconcilers/scheduler/priority-index.ts";
+import { queueIndex } from "../reconcilers/scheduler/queue-index.ts";
 import { scheduler } from "../reconcilers/scheduler/scheduler.ts";
 import { reviewWantingPods, simulatedKubelet } from "../reconcilers/simulated/kubelet.ts";
 import { rejectedIndex } from "../reconcilers/simulated/node-admission.ts";
@@ -29,6 +30,7 @@ export function placement({ settings }: FeatureContext): Feature {
       ...heartbeatIndexes,
       podCidrIndex,
       placementIndex,
+      queueIndex,
       priorityIndex,
       preemptionBudgetIndex,
       ...fingerprintIndexes,

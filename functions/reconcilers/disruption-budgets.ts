@@ -22,15 +22,19 @@ import { itself, type Keys, on, onChange } from "../runner/triggers.ts";
 import { type EventText, recordEvent, updateStatus } from "../runner/writes.ts";
 import type { PodDisruptionBudgetStatus } from "../schema/generated/policy-v1.ts";
 import { allOf, holdersSelecting } from "../workloads/lookups.ts";
+import { countSelected, isHealthy, type SelectedPods } from "../workloads/selected-pods.ts";
 
-/** A count that evictions rest on must be one snapshot, and so one read. */
+/** A count that evictions rest on must be one snapshot, and so starts as one read. */
 const mostPods = 20_000;
 /** How long an eviction counts against its budget if the pod's deletion never follows. */
 const deletionTimeoutMs = 120_000;
 
 interface Observed {
   budget: PodDisruptionBudget;
-  pods: PodSummary[];
+  /** Of the pods that it selects. */
+  counts: Pick<SelectedPods, "rows" | "healthy" | "withoutController">;
+  /** Those of them that it lists as disrupted. */
+  disrupted: PodSummary[];
   /** How many pods there should be, or why that is not known. */
   expected: number | { failure: string };
 }
@@ -51,60 +55,68 @@ function needsScale({ spec }: PodDisruptionBudget): boolean {
   return spec.maxUnavailable !== undefined || typeof spec.minAvailable === "string";
 }
 
-type Scale = { uid: string; replicas: number } | { failure: string };
+/** There is none if the controller is missing. */
+type Scale = { uid: string; replicas: number } | { failure: string } | undefined;
 
 /** If a webhook converts the owner, it is read in the version in which it is stored, so that no run waits for that. */
-async function kindToRead(read: Reader, owner: OwnerReference, pod: Identified): Promise<Kind | undefined> {
+async function kindToRead(read: Reader, owner: OwnerReference, namespace?: string): Promise<Kind | undefined> {
   const named = await read.kindNamed(owner.apiVersion, owner.kind);
   const conversion = named && conversionOf(named);
   if (!conversion) return named;
-  const current = await read.current(storageKey(named, ref(pod.metadata.namespace, owner.name)));
+  const current = await read.current(storageKey(named, ref(namespace, owner.name)));
   return current && conversion.kindIn(conversion.asWritten(current.stored.object).apiVersion);
 }
 
-async function scaleOf(read: Reader, owner: OwnerReference, pod: Identified): Promise<Scale> {
-  const kind = await kindToRead(read, owner, pod);
+async function scaleOf(read: Reader, owner: OwnerReference, namespace?: string): Promise<Scale> {
+  const kind = await kindToRead(read, owner, namespace);
   if (kind && !kind.scale) return { failure: `${kind.resource} does not implement the scale subresource` };
-  const object = kind && (await read.get<KubeObject>(kind, ref(pod.metadata.namespace, owner.name)));
-  if (!kind?.scale || object?.metadata.uid !== owner.uid)
-    return { failure: `found no controllers for pod "${pod.metadata.name}"` };
+  const object = kind && (await read.get<KubeObject>(kind, ref(namespace, owner.name)));
+  if (!kind?.scale || object?.metadata.uid !== owner.uid) return undefined;
   const above = owner.kind === "ReplicaSet" ? controllerOf(object) : undefined;
-  if (above?.kind === "Deployment") return scaleOf(read, above, pod);
+  if (above?.kind === "Deployment") return scaleOf(read, above, namespace);
   return { uid: owner.uid, replicas: kind.scale.read(object).wanted };
 }
+
+const earlier = (a: string, b: string): string => (a < b ? a : b);
 
 async function expectedPods(
   read: Reader,
   budget: PodDisruptionBudget,
-  pods: PodSummary[],
+  { rows, byController }: SelectedPods,
 ): Promise<Observed["expected"]> {
-  if (pods.length > mostPods) return { failure: `the budget selects more than ${mostPods} pods, which is the limit` };
-  if (!needsScale(budget)) return budget.spec.minAvailable === undefined ? 0 : pods.length;
-  const asked = new Map<string, Promise<Scale>>();
-  for (const pod of pods) {
-    const owner = controllerOf(pod);
-    if (owner && !asked.has(owner.uid)) asked.set(owner.uid, scaleOf(read, owner, pod));
-  }
+  if (rows > mostPods) return { failure: `the budget selects more than ${mostPods} pods, which is the limit` };
+  if (!needsScale(budget)) return budget.spec.minAvailable === undefined ? 0 : rows;
+  const controlled = [...byController.values()];
+  const scales = await Promise.all(controlled.map(({ owner }) => scaleOf(read, owner, budget.metadata.namespace)));
   const replicas = new Map<string, number>();
-  for (const scale of await Promise.all(asked.values())) {
-    if ("failure" in scale) return scale;
-    replicas.set(scale.uid, scale.replicas);
+  const failures: string[] = [];
+  for (const [at, { names }] of controlled.entries()) {
+    const scale = scales[at] ?? { failure: `found no controllers for pod "${[...names].reduce(earlier)}"` };
+    if ("failure" in scale) failures.push(scale.failure);
+    else replicas.set(scale.uid, scale.replicas);
   }
+  if (failures.length > 0) return { failure: failures.reduce(earlier) };
   return [...replicas.values()].reduce((sum, count) => sum + count, 0);
 }
 
 async function observe(read: Reader, key: string, { slice }: KeyContext<string>): Promise<Seen> {
   const budget = await read.get(PodDisruptionBudget, key);
   if (!budget) return undefined;
-  const { metadata, spec } = budget;
-  const selection = { namespace: metadata.namespace, selector: selectorOf(spec.selector ?? {}), limit: mostPods + 1 };
+  const { metadata, spec, status } = budget;
+  const selector = spec.selector && selectorOf(spec.selector);
+  const names = Object.keys(status.disruptedPods ?? {});
+  const wanted = { namespace: metadata.namespace, selector, limit: mostPods + 1, names };
   try {
-    const pods = spec.selector ? await read.summaries(Pod, selection) : [];
-    return { budget, pods, expected: await expectedPods(read, budget, pods) };
+    return await countSelected(read, wanted, async (selected, disrupted) => {
+      const { rows, healthy, withoutController } = selected;
+      const expected = await expectedPods(read, budget, selected);
+      return { budget, counts: { rows, healthy, withoutController }, disrupted, expected };
+    });
   } catch (error) {
     // Up to the smallest slice, the cause may be another key. Then the old count must not go on allowing evictions.
     if (!(error instanceof TooHeavy) || slice > 1) throw error;
-    return { budget, pods: [], expected: { failure: error.message } };
+    const counts = { rows: 0, healthy: 0, withoutController: 0 };
+    return { budget, counts, disrupted: [], expected: { failure: error.message } };
   }
 }
 
@@ -114,9 +126,9 @@ function desiredHealthy({ spec: { minAvailable, maxUnavailable } }: PodDisruptio
 }
 
 /** Evictions that were granted, and whose pods are not being deleted yet. */
-function pendingEvictions({ budget, pods }: Observed, nowMs: number): Map<string, string> {
+function pendingEvictions({ budget, disrupted }: Observed, nowMs: number): Map<string, string> {
   const pending = new Map<string, string>();
-  for (const pod of pods) {
+  for (const pod of disrupted) {
     const grantedAt = own(budget.status.disruptedPods, pod.metadata.name);
     if (!grantedAt || isDeleting(pod) || grantedAt < pod.metadata.creationTimestamp) continue;
     if (Date.parse(grantedAt) + deletionTimeoutMs > nowMs) pending.set(pod.metadata.name, grantedAt);
@@ -125,30 +137,29 @@ function pendingEvictions({ budget, pods }: Observed, nowMs: number): Map<string
 }
 
 function statusOf(seen: Observed, pending: Map<string, string>, nowMs: number): PodDisruptionBudgetStatus {
-  const { budget, pods, expected } = seen;
+  const { budget, counts, disrupted, expected } = seen;
   const status = clone(budget.status);
   if (typeof expected !== "number") {
     allowDisruptions(status, 0, nowMs, expected.failure);
     return status;
   }
-  const isHealthy = (pod: PodSummary): boolean =>
-    pod.facts.readySinceMs !== undefined && !isDeleting(pod) && !pending.has(pod.metadata.name);
+  const leaving = disrupted.filter((pod) => isHealthy(pod) && pending.has(pod.metadata.name));
   status.observedGeneration = budget.metadata.generation;
   status.expectedPods = expected;
-  status.currentHealthy = pods.filter(isHealthy).length;
+  status.currentHealthy = counts.healthy - leaving.length;
   status.desiredHealthy = desiredHealthy(budget, expected);
   status.disruptedPods = pending.size > 0 ? Object.fromEntries(pending) : undefined;
   allowDisruptions(status, expected > 0 ? Math.max(0, status.currentHealthy - status.desiredHealthy) : 0, nowMs);
   return status;
 }
 
-function noticeFor({ budget, pods, expected }: Observed): EventText | undefined {
+function noticeFor({ budget, counts, expected }: Observed): EventText | undefined {
   if (typeof expected !== "number") {
     const message = `Failed to calculate the number of expected pods: ${expected.failure}`;
     return { type: "Warning", reason: "CalculateExpectedPodCountFailed", message };
   }
-  if (pods.length === 0) return { type: "Normal", reason: "NoPods", message: "No matching pods found" };
-  if (!needsScale(budget) || pods.every(controllerOf)) return undefined;
+  if (counts.rows === 0) return { type: "Normal", reason: "NoPods", message: "No matching pods found" };
+  if (!needsScale(budget) || counts.withoutController === 0) return undefined;
   const message =
     "Some selected pods have no controller, so the expected count is unknown: use an integer minAvailable";
   return { type: "Warning", reason: "UnmanagedPods", message };

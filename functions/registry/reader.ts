@@ -9,7 +9,7 @@ import {
   type Sized,
   termsUnderQuery,
 } from "../../db/key-queries.ts";
-import { boundsQuery } from "../../db/log-queries.ts";
+import { boundsQuery, logQuery } from "../../db/log-queries.ts";
 import {
   heldQuery,
   holdersQuery,
@@ -29,6 +29,7 @@ import { talliesQuery } from "../../db/tally-queries.ts";
 import type { Kind, KindRef } from "../kinds/kind.ts";
 import { addressOf, everyKey, type KeyRange, keyRange } from "../model/keys.ts";
 import type { Identified, KubeObject, Summary } from "../model/object.ts";
+import type { Change } from "../model/stored.ts";
 import type { Catalog } from "./catalog.ts";
 import { type Caller, type Converter, conversionOf } from "./conversion/converter.ts";
 import { ReadBatcher, type Reads, RememberedReads } from "./read-batcher.ts";
@@ -63,6 +64,8 @@ export interface Selection extends Omit<Filter, "range" | "limit"> {
   limit?: number;
 }
 
+/** For each resource. */
+const bytesOfLog = 4_000_000;
 const unlimited = 2 ** 31 - 1;
 
 function filterOf(kind: KindRef, { namespace, after, limit = unlimited, selector, terms, without }: Selection): Filter {
@@ -106,6 +109,11 @@ export class Reader {
   /** Reads of this one object by its name are answered from memory. Whatever follows from them must be guarded on it. */
   assume(current: Current, summary: Summary): void {
     this.#assumed.set(current.stored.key, { current, summary });
+  }
+
+  /** The same for all readers of one database. */
+  get database(): object {
+    return this.#store;
   }
 
   get converter(): Converter {
@@ -212,6 +220,33 @@ export class Reader {
   /** The newest revision. */
   async head(): Promise<number> {
     return (await this.query("bounds", boundsQuery)).head;
+  }
+
+  /**
+   * The changes to some resources after one revision and up to another, in order. It yields nothing if the log no longer
+   * has them all, or if it would have to read more than `most` revisions, or very large objects.
+   */
+  async changesBetween(
+    after: number,
+    through: number,
+    resources: string[],
+    most: number,
+  ): Promise<Change[] | undefined> {
+    if (through < after) return undefined;
+    const held = this.#store.heldChanges(after, through);
+    const gapEnd = through - held.length;
+    if (gapEnd - after > most) return undefined;
+    const pages = await Promise.all(
+      (gapEnd > after ? resources : []).map((resource) =>
+        this.query(`log ${resource} ${after} ${gapEnd}`, () =>
+          logQuery(this.#store.codec, after, keyRange(resource), gapEnd - after, bytesOfLog),
+        ),
+      ),
+    );
+    if (pages.some((page) => page.floor > after || page.through < gapEnd)) return undefined;
+    const read = pages.flatMap(({ changes }) => changes.filter(({ revision }) => revision <= gapEnd));
+    read.sort((a, b) => a.revision - b.revision);
+    return [...read, ...held.filter(({ resource }) => resources.includes(resource))];
   }
 
   async exists(kind: KindRef, name: string): Promise<boolean> {

@@ -79,13 +79,13 @@ function activeTerm(pod: PodSummary, controller: OwnerId): string {
 }
 
 /** Labels that these controllers make different on each pod, and that would give each a tally row. */
-const identityLabels = new Map([
+export const identityLabelsByKind: ReadonlyMap<string, string[]> = new Map([
   ["Job", ["batch.kubernetes.io/job-completion-index"]],
   ["StatefulSet", ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"]],
 ]);
 
 function sharedLabels({ metadata: { labels = {} } }: PodSummary, controller: OwnerReference): Labels {
-  const identity = identityLabels.get(controller.kind);
+  const identity = identityLabelsByKind.get(controller.kind);
   return identity ? Object.fromEntries(Object.entries(labels).filter(([key]) => !identity.includes(key))) : labels;
 }
 

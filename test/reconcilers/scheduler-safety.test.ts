@@ -171,14 +171,12 @@ describe("at size", () => {
     const firstWindow = new Set(nodesRead);
     expect(await nodesReadFor(pod("second"))).toBe(100);
     expect([...nodesRead].filter((key) => firstWindow.has(key))).toEqual([]);
-    await add(pod("picky", { nodeSelector: { "kubernetes.io/hostname": "sim-1" } }));
-    expect(await nodeOf("picky")).toBe("sim-1");
-    await add(pod("other"));
     expect(await nodesReadFor(pod("huge", needing({ cpu: "99" })))).toBe(350);
     expect((await conditionOf("huge", "PodScheduled")).message).toBe(
       "0/350 nodes are available: 350 Insufficient cpu. preemption: 0/350 nodes are available: 350 Preemption is not helpful for scheduling.",
     );
-    expect(await nodesReadFor(pod("after-huge"))).toBe(100);
+    expect(await nodesReadFor(pod("picky", { nodeSelector: { "kubernetes.io/hostname": "sim-1" } }))).toBe(0);
+    expect(await nodeOf("picky")).toBe("sim-1");
   });
 
   test("more waiting pods than a page holds are all tried again, and spread evenly", async () => {

@@ -1,6 +1,9 @@
 import { type Selector, selectorOf } from "../../model/selectors.ts";
 import { holderTerms } from "../../model/terms.ts";
 import type { Pod, PodAffinity, PodAffinityTerm } from "../../schema/generated/core-v1.ts";
+import { identityLabelsByKind } from "../../workloads/owned-pod-index.ts";
+
+export const identityLabels: ReadonlySet<string> = new Set([...identityLabelsByKind.values()].flat());
 
 /** A term of pod affinity or anti-affinity, in one form for all four places. */
 export interface PeerTerm {
@@ -80,4 +83,9 @@ export function peerIndexTerms(terms: PeerTerm[], home: string | undefined): str
   ];
   const exact = filed(true);
   return exact.length > mostIndexTerms ? filed(false) : exact;
+}
+
+/** Whether the term tells apart the pods of one StatefulSet or Job. */
+export function isPersonal({ selector = [] }: PeerTerm): boolean {
+  return selector.some(({ key }) => identityLabels.has(key));
 }

@@ -5,10 +5,8 @@ import { type Filed, firstTermsQuery } from "../../../db/key-queries.ts";
 import type { Reader } from "../../registry/reader.ts";
 import { fullSlice } from "../../runner/key-work.ts";
 import type { KeyContext } from "../../runner/reconciler.ts";
-import { fingerprintTally } from "./fingerprint.ts";
 import { PlanReader } from "./plan-reader.ts";
 import { namespaceQueuePrefix, parseQueueTerm, type Queue, queuePrefix, unschedulableQueue } from "./pod-index.ts";
-import { readPriorities } from "./priority-index.ts";
 import { type Retries, retriesNow } from "./retries.ts";
 import { asOf, isFull, markOfPod, releaseAt, type SetAside } from "./set-aside.ts";
 
@@ -55,13 +53,11 @@ export async function readBacklogs(
   now: number,
   isServed: (namespace: string) => boolean,
 ): Promise<{ backlogs: Backlog[]; others: string[]; reader: PlanReader }> {
-  const [marks, priorities, fresh, unschedulable] = await Promise.all([
-    read.tally(fingerprintTally),
-    readPriorities(read),
+  const [reader, fresh, unschedulable] = await Promise.all([
+    PlanReader.start(read),
     firstPriorities(read, "new"),
     firstPriorities(read, unschedulableQueue),
   ]);
-  const reader = new PlanReader(read, marks, priorities);
   const known = new Map(memos.map((memo) => [memo.namespace, memo]));
   async function backlogOf(namespace: string): Promise<Backlog> {
     const memo = known.get(namespace);

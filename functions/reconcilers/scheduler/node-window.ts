@@ -2,7 +2,6 @@ import { tallyFieldsQuery } from "../../../db/tally-queries.ts";
 import { Node } from "../../kinds/core/node.ts";
 import type { NodeSummary } from "../../kinds/node/facts.ts";
 import { addTo } from "../../model/amounts.ts";
-import { own } from "../../model/json.ts";
 import { baseField, largeUnit, usageTally } from "./node-usage.ts";
 import type { PlanReader } from "./plan-reader.ts";
 import { nominatedUsageTally } from "./priority-index.ts";
@@ -30,11 +29,6 @@ export type Usage = Iterable<[field: string, amount: number]>;
 export function use(nodeInfo: NodeInfo, usage: Usage, count: 1 | -1 = 1): void {
   nodeInfo.changes++;
   for (const [field, amount] of usage) addTo(nodeInfo.used, field, amount * count);
-}
-
-/** The node's value for a topology key. */
-export function domainOf({ node }: NodeInfo, topologyKey: string): string | undefined {
-  return own(node.metadata.labels, topologyKey);
 }
 
 /** For what follows from a node alone: it is computed again only after its usage changes. */
@@ -77,6 +71,8 @@ export class NodeWindow {
   #keptFrom = Number.POSITIVE_INFINITY;
   #hasWrapped = false;
   #widening: Promise<void> | undefined;
+  #readingAll: Promise<void> | undefined;
+  readonly #derived = new Set<string>();
 
   /** `fields` are the parts of a node's usage that the rules will look at. */
   constructor(reader: PlanReader, start: string, firstPage: number, fields: string[]) {
@@ -97,7 +93,12 @@ export class NodeWindow {
 
   async #readPage(): Promise<void> {
     const limit = Math.min(Math.max(this.#firstPage, this.nodeInfos.length), largestPage);
-    const page = await this.#reader.read((read) => read.summaries(Node, { after: this.end, limit }));
+    const { cache } = this.#reader;
+    // A plan that one page does not satisfy often needs every node, and so do the plans after it.
+    if (this.nodeInfos.length >= this.#firstPage) await this.cacheAll();
+    const page = cache.hasNodes
+      ? cache.nodesAfter(this.end, limit)
+      : await this.#reader.read((read) => read.summaries(Node, { after: this.end, limit }));
     const fresh = this.#hasWrapped ? page.filter(({ metadata }) => metadata.name <= this.#start) : page;
     this.nodeInfos.push(...(await this.#nodeInfosOf(fresh)));
     const hasMore = fresh.length === limit;
@@ -107,16 +108,32 @@ export class NodeWindow {
     this.#hasWrapped = true;
   }
 
-  async all(): Promise<NodeInfo[]> {
-    while (!this.isWhole) await this.widen();
-    return this.nodeInfos;
+  /** Makes sure that the cache has every node. */
+  async cacheAll(): Promise<void> {
+    const { cache } = this.#reader;
+    if (cache.hasNodes) return;
+    this.#readingAll ??= this.#reader.read((read) => read.summaries(Node)).then((nodes) => cache.keepNodes(nodes));
+    await this.#readingAll;
+  }
+
+  /** For what follows from the labels and taints of all nodes, and takes `work` comparisons for each. */
+  async ofAllNodes<Result>(id: string, work: number, compute: (nodes: NodeSummary[]) => Result): Promise<Result> {
+    await this.cacheAll();
+    const { cache } = this.#reader;
+    // It counts even if the cache has the result, so that the cache decides nothing.
+    if (!this.#derived.has(id)) this.#reader.spend(work * cache.nodeCount);
+    this.#derived.add(id);
+    return cache.ofNodes(id, compute);
   }
 
   /** Makes these nodes known to `nodeInfo`, if they exist. */
   async include(names: string[]): Promise<void> {
     const unknown = [...new Set(names)].filter((name) => !this.#byName.has(name));
     if (this.isWhole || unknown.length === 0) return;
-    const found = await this.#reader.read((read) => Promise.all(unknown.map((name) => read.summary(Node, name))));
+    const { cache } = this.#reader;
+    const found = cache.hasNodes
+      ? unknown.map((name) => cache.node(name))
+      : await this.#reader.read((read) => Promise.all(unknown.map((name) => read.summary(Node, name))));
     await this.#nodeInfosOf(found.filter((node) => node !== undefined));
   }
 
@@ -141,11 +158,18 @@ export class NodeWindow {
 
   async #readTallies(names: string[]): Promise<ReadonlyMap<string, number>[]> {
     if (names.length === 0) return [];
-    return this.#reader.read((read) =>
-      this.#fields.length > fewFields
-        ? read.tallies(names)
-        : read.query(`usage ${names}`, () => tallyFieldsQuery(names, this.#fields)),
+    if (this.#fields.length > fewFields) return this.#reader.read((read) => read.tallies(names));
+    const { cache } = this.#reader;
+    const fields = cache.fieldsWith(this.#fields, fewFields);
+    const cached = names.map((name) => cache.usage(name));
+    const unread = names.filter((_, at) => !cached[at]);
+    if (unread.length === 0) return cached as ReadonlyMap<string, number>[];
+    const tallies = await this.#reader.read((read) =>
+      read.query(`usage ${unread} ${fields}`, () => tallyFieldsQuery(unread, fields)),
     );
+    for (const [at, tally] of tallies.entries()) cache.keepUsage(unread[at] as string, tally);
+    let next = 0;
+    return cached.map((tally) => tally ?? (tallies[next++] as ReadonlyMap<string, number>));
   }
 
   async #nodeInfosOf(nodes: NodeSummary[]): Promise<NodeInfo[]> {

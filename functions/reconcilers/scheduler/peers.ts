@@ -4,30 +4,54 @@ import { Pod } from "../../kinds/pod/pod.ts";
 import { addTo } from "../../model/amounts.ts";
 import { addressOf } from "../../model/keys.ts";
 import type { Identified, Labels } from "../../model/object.ts";
-import { lists, matches, type Selector } from "../../model/selectors.ts";
+import type { Selector } from "../../model/selectors.ts";
 import type { Guard } from "../../model/stored.ts";
 import { fieldTerm, holderTermsFor } from "../../model/terms.ts";
-import type { PeerTerm } from "./affinity-terms.ts";
-import { anyNamespace, peerScope } from "./affinity-terms.ts";
+import { anyNamespace, peerScope, peerTermsOf } from "./affinity-terms.ts";
+import type { PeerCounts, Resident } from "./cluster-cache.ts";
 import { fingerprintTally } from "./fingerprint.ts";
 import type { NodeInfo, NodeWindow } from "./node-window.ts";
 import { type PlanReader, stillAt, workPerStatement } from "./plan-reader.ts";
 import { forbiddingField, neighboursTally, type PlacedPod, peerTermsTally } from "./pod-index.ts";
 
 /** A pod that occupies a node, or that this plan has put on one. */
-export interface Peer extends Identified {
+export interface Peer extends Resident {
   nodeInfo: NodeInfo;
-  terms: PeerTerm[] | undefined;
   priority: number;
-  /** It is not bound yet, and may never be. */
-  isNominated?: boolean;
 }
 
 export interface FoundPeers {
   peers: Peer[];
-  /** These fail if another pod joins them. */
+  /** Some pods were left out: those on a node that is missing, or those past a limit. */
+  isPartial: boolean;
+}
+
+interface SearchResult extends FoundPeers {
+  tallyName: string;
+  /** It fails if another pod joins them. */
+  guard: Guard;
+}
+
+/** How a rule counts pods. */
+interface Counting<Counts> {
+  /** Equal ids must mean equal counts. */
+  id: string;
+  /** At least the pods that count. A binding must not land if those of a `guarded` search have changed. */
+  find(): Promise<{ guarded: SearchResult[]; unguarded: FoundPeers[] }>;
+  /** Counts that `canFollow` the log may be shown any pod after this plan has ended. */
+  countAll(peers: Peer[]): { counts: Counts; canFollow: boolean };
+}
+
+interface Counted<Counts> {
+  /** They are shared: never change them. */
+  counts: Counts;
   guards: Guard[];
 }
+
+/** The most comparisons for each pod that counts may take if they are to follow the log. */
+export const lightRule = 64;
+/** Fewer pods than this are read anew by each plan. */
+const largeGroup = 32;
 
 /** Pods that a selector matches, in one namespace or in all. */
 export interface Wanted {
@@ -42,7 +66,7 @@ const mostSearches = 32;
  * How many bytes of summaries one plan reads of the pods whose terms might select its own. Terms that only sway a
  * score, and those of other namespaces, must not be able to make a namespace's pods too heavy to place.
  */
-const holderBytes = { forbidding: 6_000_000, swaying: 1_000_000 };
+const holderBytes = { forbidding: 6_000_000, swaying: 4_000_000 };
 
 /** The keys that fit. Each namespace is served before those that have more, so only the ones that flood lose any. */
 export function fairShare(sizes: Map<string, number>, bytes: number): string[] {
@@ -64,10 +88,14 @@ export class Peers {
   readonly #reader: PlanReader;
   readonly #window: NodeWindow;
   readonly #page: Pod[];
-  readonly #namespaceLabels = new Map<string | undefined, Labels | undefined>();
-  readonly #searches = new Map<string, Promise<FoundPeers>>();
+  readonly #namespaceLabels = new Map<string, Labels | undefined>();
+  readonly #searches = new Map<string, Promise<SearchResult>>();
+  readonly #counted = new Map<string, Promise<Counted<PeerCounts>>>();
+  /** The searches that the cache has made needless so far. */
+  readonly #spared: (() => Promise<unknown>)[] = [];
   readonly #located = new Map<NodeInfo, Map<string, Peer>>();
   #holders: Promise<FoundPeers> | undefined;
+  #ownNamespaces: Promise<void> | undefined;
 
   constructor(reader: PlanReader, window: NodeWindow, page: Pod[]) {
     this.#reader = reader;
@@ -75,16 +103,28 @@ export class Peers {
     this.#page = page;
   }
 
-  /** For a pod of the page or of a search, once `holders` has answered. */
-  isSelected(term: PeerTerm, { namespace = "", labels }: { namespace?: string; labels?: Labels }): boolean {
-    const { selector, namespaces, namespaceSelector } = term;
-    if (!selector || !matches(selector, labels)) return false;
-    if (lists(namespaces, namespace)) return true;
-    return namespaceSelector !== undefined && matches(namespaceSelector, this.#namespaceLabels.get(namespace));
+  /** Of the pods that searches have found, and after `readOwnNamespaces` of the page's. */
+  get namespaceLabels(): ReadonlyMap<string, Labels | undefined> {
+    return this.#namespaceLabels;
+  }
+
+  /** They matter only to affinity terms, so they are not read if neither the page nor a bound pod has any. */
+  readOwnNamespaces(): Promise<void> {
+    this.#ownNamespaces ??= this.#readNamespacesOf(
+      this.#reader.peerTerms.has("holders") || this.#page.some(peerTermsOf) ? this.#page : [],
+    );
+    return this.#ownNamespaces;
+  }
+
+  /** From the cache if it has them. Otherwise the pods are read, and the counts of a large group go into the cache. */
+  counts<Counts extends PeerCounts>(counting: Counting<Counts>): Promise<Counted<Counts>> {
+    const counted = this.#counted.get(counting.id) ?? this.#count(counting);
+    this.#counted.set(counting.id, counted);
+    return counted as Promise<Counted<Counts>>;
   }
 
   /** At least the pods that are wanted. Callers still test each. */
-  matching(wanted: Wanted[]): Promise<FoundPeers[]> {
+  matching(wanted: Wanted[]): Promise<SearchResult[]> {
     const distinct = new Map(wanted.map((each) => [JSON.stringify(each), each]));
     if (distinct.size > mostSearches) {
       const [namespace, ...others] = new Set(wanted.map((each) => each.namespace));
@@ -99,10 +139,21 @@ export class Peers {
     );
   }
 
-  /** Pods whose own terms might select a pod of the page. The guards cover required anti-affinity. */
+  /** Pods whose own terms might select a pod of the page. */
   holders(): Promise<FoundPeers> {
     this.#holders ??= this.#findHolders();
     return this.#holders;
+  }
+
+  /** These fail if a pod is bound whose required anti-affinity may reach into the namespace. */
+  guardsAgainstHolders(namespace = ""): Guard[] {
+    const { peerTerms } = this.#reader;
+    return [anyNamespace, namespace].map((reach) => stillAt(peerTermsTally, peerTerms, forbiddingField(reach)));
+  }
+
+  /** Reads the pods of which only counts were known. */
+  async findAll(): Promise<void> {
+    await Promise.all(this.#spared.splice(0).map((find) => find()));
   }
 
   /** Leaves out pods that occupy no node. */
@@ -118,38 +169,62 @@ export class Peers {
     });
   }
 
-  /** The bound pods of a node that some rule has found. The others matter only by what they use. */
+  /** After `findAll`, the bound pods of a node that some rule has found. The others matter only by what they use. */
   on(nodeInfo: NodeInfo): Peer[] {
     return [...(this.#located.get(nodeInfo)?.values() ?? [])];
   }
 
-  async #search({ selector, namespace }: Wanted): Promise<FoundPeers> {
+  async #count<Counts extends PeerCounts>({ id, find, countAll }: Counting<Counts>): Promise<Counted<Counts>> {
+    const reader = this.#reader;
+    const kept = reader.cache.counts(id);
+    if (kept) {
+      this.#spared.push(find);
+      const guards = kept.tallyNames.map((name) => stillAt(name, reader.cacheTallies.get(name) ?? new Map(), "pods"));
+      return { counts: kept.counts as Counts, guards };
+    }
+    const [{ guarded, unguarded }] = await Promise.all([find(), this.readOwnNamespaces()]);
+    const found = [...guarded, ...unguarded];
+    const all = found.flatMap(({ peers }) => peers);
+    reader.spend(all.length);
+    const peers = [...new Map(all.map((peer) => [peer.metadata.uid, peer])).values()];
+    const { counts, canFollow } = countAll(peers);
+    if (canFollow && peers.length >= largeGroup && !found.some(({ isPartial }) => isPartial)) {
+      await this.#window.cacheAll();
+      const tallyNames = guarded.map(({ tallyName }) => tallyName);
+      // An unchanged fingerprint shows that all was read as it was at the cache's revision.
+      if (!reader.sawChange) reader.cache.keepCounts(id, { counts, rows: peers.length, tallyNames });
+    }
+    return { counts, guards: guarded.map(({ guard }) => guard) };
+  }
+
+  async #found(pods: PlacedPod[]): Promise<FoundPeers> {
+    const peers = await this.located(pods);
+    return { peers, isPartial: peers.length < pods.filter(({ facts }) => facts.claims).length };
+  }
+
+  async #search({ selector, namespace }: Wanted): Promise<SearchResult> {
     this.#reader.spend(workPerStatement);
     const tallyName = namespace ? neighboursTally(namespace) : fingerprintTally;
     const selection = { selector, namespace, without: [fieldTerm("spec.nodeName", "")] };
     const [pods, tally] = await this.#reader.read((read) =>
       Promise.all([read.summaries(Pod, selection), read.tally(tallyName)]),
     );
-    const [peers] = await Promise.all([this.located(pods), this.#readNamespacesOf(namespace ? [] : pods)]);
-    return { peers, guards: [stillAt(tallyName, tally, "pods")] };
+    const [found] = await Promise.all([this.#found(pods), this.#readNamespacesOf(namespace ? [] : pods)]);
+    return { ...found, tallyName, guard: stillAt(tallyName, tally, "pods") };
   }
 
   async #findHolders(): Promise<FoundPeers> {
-    const [tally] = await Promise.all([
-      this.#reader.read((read) => read.tally(peerTermsTally)),
-      this.#readNamespacesOf(this.#page),
-    ]);
+    if (!this.#reader.peerTerms.has("holders")) return { peers: [], isPartial: false };
     const homes = new Set(this.#page.map(({ metadata }) => metadata.namespace ?? ""));
-    const guards = [anyNamespace, ...homes].map((reach) => stillAt(peerTermsTally, tally, forbiddingField(reach)));
-    if (!tally.has("holders")) return { peers: [], guards };
     const [forbidding, swaying] = await Promise.all([this.#holderSizes(true), this.#holderSizes(false)]);
     const keys = new Set([
       ...[...forbidding.keys()].filter((key) => homes.has(addressOf(key).namespace)),
       ...fairShare(forbidding, holderBytes.forbidding),
       ...fairShare(swaying, holderBytes.swaying),
     ]);
-    const found = await this.#reader.read((read) => Promise.all(Array.from(keys, (key) => read.summaryAt(key))));
-    return { peers: await this.located(found.filter((pod) => pod !== undefined) as PlacedPod[]), guards };
+    const pods = await this.#reader.read((read) => Promise.all(Array.from(keys, (key) => read.summaryAt(key))));
+    const { peers, isPartial } = await this.#found(pods.filter((pod) => pod !== undefined) as PlacedPod[]);
+    return { peers, isPartial: isPartial || [...forbidding.keys(), ...swaying.keys()].some((key) => !keys.has(key)) };
   }
 
   #holderSizes(isForbidding: boolean): Promise<Map<string, number>> {
@@ -165,6 +240,6 @@ export class Peers {
     const names = [...new Set(pods.map(({ metadata }) => metadata.namespace ?? ""))];
     if (names.length === 0) return;
     const found = await this.#reader.read((read) => Promise.all(names.map((name) => read.summary(Namespace, name))));
-    for (const namespace of found) this.#namespaceLabels.set(namespace?.metadata.name, namespace?.metadata.labels);
+    for (const [at, name] of names.entries()) this.#namespaceLabels.set(name, found[at]?.metadata.labels);
   }
 }

@@ -1,8 +1,11 @@
 import { TooHeavy } from "../../../db/read-budget.ts";
 import type { Guard } from "../../model/stored.ts";
+import { caughtUp, LogCache } from "../../registry/log-cache.ts";
 import type { Reader } from "../../registry/reader.ts";
+import { ClusterCache } from "./cluster-cache.ts";
 import { fingerprintTally } from "./fingerprint.ts";
-import type { Priorities } from "./priority-index.ts";
+import { peerTermsTally } from "./pod-index.ts";
+import { type Priorities, readPriorities } from "./priority-index.ts";
 
 type Tally = ReadonlyMap<string, number>;
 
@@ -22,22 +25,63 @@ const workPerPlan = 3_000_000;
 /** A statement of its own costs as much as this many comparisons. */
 export const workPerStatement = 4000;
 
+const caches = new LogCache<ClusterCache>(1);
+
+/** What a plan reads first, all as of one revision. */
+interface Start {
+  head: number;
+  marks: Tally;
+  priorities: Priorities;
+  peerTerms: Tally;
+  cache: ClusterCache;
+  cacheTallies: Map<string, Tally>;
+}
+
 /** Reads for one plan, and notices if the fingerprint changes between its batches. It also counts the plan's work. */
 export class PlanReader {
   readonly #reader: Reader;
-  /** The fingerprint's fields, as the plan's first batch found them. */
+  readonly #head: number;
+  /** The fingerprint's fields. Like the members that follow, they are as the plan's first batch found them. */
   readonly marks: Tally;
   readonly fingerprint: number;
-  /** The priorities in use, as the same batch found them. */
+  /** The priorities in use. */
   readonly priorities: Priorities;
+  /** The fields of `peerTermsTally`. */
+  readonly peerTerms: Tally;
+  readonly cache: ClusterCache;
+  /** The tallies that guard the counts in the cache. */
+  readonly cacheTallies: Map<string, Tally>;
   sawChange = false;
   #work = 0;
 
-  constructor(reader: Reader, marks: Tally, priorities: Priorities) {
-    this.priorities = priorities;
+  static async start(read: Reader): Promise<PlanReader> {
+    const cached = caches.take(read, "");
+    const names = cached?.value.tallyNames ?? [];
+    const [head, marks, priorities, peerTerms, tallies] = await Promise.all([
+      read.head(),
+      read.tally(fingerprintTally),
+      readPriorities(read),
+      read.tally(peerTermsTally),
+      Promise.all(names.map(async (name) => [name, await read.tally(name)] as const)),
+    ]);
+    const cache = (cached && (await caughtUp(read, cached, head))) ?? new ClusterCache();
+    return new PlanReader(read, { head, marks, priorities, peerTerms, cache, cacheTallies: new Map(tallies) });
+  }
+
+  constructor(reader: Reader, start: Start) {
     this.#reader = reader;
-    this.marks = marks;
-    this.fingerprint = fingerprintOf(marks);
+    this.#head = start.head;
+    this.marks = start.marks;
+    this.fingerprint = fingerprintOf(start.marks);
+    this.priorities = start.priorities;
+    this.peerTerms = start.peerTerms;
+    this.cache = start.cache;
+    this.cacheTallies = start.cacheTallies;
+  }
+
+  /** Leaves the cache to the next plan. No read may be under way, since its result would come too late for the cache. */
+  finish(): void {
+    if (this.cache.hasNodes) caches.keep(this.#reader, "", { value: this.cache, revision: this.#head });
   }
 
   /** Call it before work that grows with what a pod asks for. It throws when the plan has done enough. */

@@ -5,8 +5,7 @@ import type { Amounts } from "../../model/amounts.ts";
 import { findCondition } from "../../model/conditions.ts";
 import { type Identified, isDeleting, type Summary } from "../../model/object.ts";
 import type { Tallies } from "../../model/stored.ts";
-import { sortable } from "../../model/terms.ts";
-import { forbids, lastingTermsOf, type PeerTerm, peerIndexTerms, reachOf } from "./affinity-terms.ts";
+import { forbids, isPersonal, lastingTermsOf, type PeerTerm, peerIndexTerms, reachOf } from "./affinity-terms.ts";
 import { fingerprintTally, markOf } from "./fingerprint.ts";
 import { usageFields, usageOf, usageTally } from "./node-usage.ts";
 
@@ -52,7 +51,7 @@ export function queuePrefix(queue?: Queue): string {
   return queue ? `queue:${queue}:` : "queue:";
 }
 
-/** Terms under this prefix sort by falling priority, and then by age. */
+/** Terms under this prefix sort by falling priority, and then by age. `queueIndex` makes them. */
 export function namespaceQueuePrefix(queue: Queue, namespace: string | undefined): string {
   return `${queuePrefix(queue)}${namespace}:`;
 }
@@ -76,7 +75,7 @@ export function neighboursTally(namespace: string | undefined): string {
   return `neighbours:${namespace}`;
 }
 
-/** Over bound pods with affinity terms. Its field `holders` counts them. */
+/** Over bound pods with affinity terms. Its field `holders` counts them, and `personal` those with a term that `isPersonal`. */
 export const peerTermsTally = "peer-terms";
 
 /** The field that marks those of them that keep away the pods of a namespace, or of any. */
@@ -97,17 +96,11 @@ export function podMark(pod: Identified, { node, claims, awaitedNode }: Whereabo
 
 export const placementIndex: Index<Pod, PlacementFacts> = {
   name: "pod placement",
-  version: 2,
+  version: 3,
   kinds: [Pod],
   facts: placementFacts,
 
-  terms(pod, { facts: { queue, priority = 0, peerTerms = [] } }) {
-    if (queue) {
-      const place = `${namespaceQueuePrefix(queue, pod.metadata.namespace)}${sortable(2 ** 31 - priority)}:${pod.metadata.creationTimestamp}`;
-      return awaitedNodeOf(pod) ? [place, nominatedTerm] : [place];
-    }
-    return peerTerms.length > 0 ? peerIndexTerms(peerTerms, pod.metadata.namespace) : [];
-  },
+  terms: ({ metadata }, { facts: { peerTerms } }) => (peerTerms ? peerIndexTerms(peerTerms, metadata.namespace) : []),
   tallies(body, pod) {
     const { queue, node, claims, peerTerms } = pod.facts;
     if (!claims && queue !== unschedulableQueue) return undefined;
@@ -121,6 +114,7 @@ export const placementIndex: Index<Pod, PlacementFacts> = {
       const reaches = peerTerms.filter(forbids).map((term) => reachOf(term, pod.metadata.namespace));
       tallies[peerTermsTally] = {
         holders: 1,
+        personal: Number(peerTerms.some(isPersonal)),
         ...Object.fromEntries(reaches.map((reach) => [forbiddingField(reach), mark])),
       };
     }

@@ -7,8 +7,13 @@ import type { Round } from "./round.ts";
 export interface Retries {
   /** The fingerprint of the cluster in which they do not fit. Without one, a sweep is owed. */
   checkedIn?: number;
-  /** Set while a sweep is under way. `effort` counts the pods and nodes that it has read. */
-  sweep?: { after?: TermPosition; effort: number };
+  /**
+   * Set while a sweep is under way. `effort` measures the pods and nodes that it has read. Unless it is thorough, it passes
+   * over pods that are like one that has just failed, and leaves their messages as they are if many would change.
+   */
+  sweep?: { after?: TermPosition; effort: number; isThorough?: boolean };
+  /** Since when some of their messages may be out of date. A thorough sweep will correct them. */
+  staleSinceMs?: number;
   /** Some of them might fit once another pod is bound. */
   awaitsPeers?: boolean;
   /** No sweep starts before this time. */
@@ -20,6 +25,17 @@ export interface Swept {
   through: TermPosition | undefined;
   isLast: boolean;
   effort: number;
+  /** It passed over pods, or left their messages as they were. */
+  isStale: boolean;
+}
+
+/** As often as upstream tries an unschedulable pod again if nothing that could help it happens. */
+const longestStaleMs = 300_000;
+
+function correctionAt({ staleSinceMs }: Retries, now: number): number {
+  if (staleSinceMs === undefined) return Number.POSITIVE_INFINITY;
+  // A later time was noted before the clock stepped back.
+  return staleSinceMs > now ? now : staleSinceMs + longestStaleMs;
 }
 
 /** A sweep that took more effort than this is followed by a rest, of a millisecond for each unit. */
@@ -28,11 +44,14 @@ export const longestRestMs = 10_000;
 
 /** As a plan starts, for a namespace that has unschedulable pods. */
 export function retriesNow(retries: Retries, fingerprint: number, now: number): Retries {
+  if (!retries.sweep && correctionAt(retries, now) <= now)
+    return { checkedIn: fingerprint, sweep: { effort: 0, isThorough: true } };
   if (retries.checkedIn === fingerprint) return retries;
   const restMs = (retries.restUntilMs ?? 0) - now;
   // A longer rest began before the clock stepped back.
   const mayStart = !retries.sweep && (restMs <= 0 || restMs > longestRestMs);
-  return mayStart ? { checkedIn: fingerprint, sweep: { effort: 0 } } : { ...retries, checkedIn: undefined };
+  if (!mayStart) return { ...retries, checkedIn: undefined };
+  return { checkedIn: fingerprint, staleSinceMs: retries.staleSinceMs, sweep: { effort: 0 } };
 }
 
 /** What one plan has done to the fingerprint. */
@@ -63,18 +82,21 @@ export function retriesAfter(retries: Retries, effect: Effect, swept: Swept | un
   const checkedIn = isOutdated || retries.checkedIn === undefined ? undefined : retries.checkedIn + effect.ownChange;
   if (!swept) return { ...retries, checkedIn };
   const effort = (retries.sweep?.effort ?? 0) + swept.effort;
-  if (!swept.isLast) return { checkedIn, awaitsPeers, sweep: { after: swept.through, effort } };
+  const staleSinceMs = retries.staleSinceMs ?? (swept.isStale ? now : undefined);
+  if (!swept.isLast)
+    return { checkedIn, awaitsPeers, staleSinceMs, sweep: { ...retries.sweep, after: swept.through, effort } };
   return {
     checkedIn,
     awaitsPeers,
+    staleSinceMs,
     restUntilMs: effort > slightEffort ? now + Math.min(effort, longestRestMs) : undefined,
   };
 }
 
 /** When there is work for the unschedulable pods that no change will announce. */
 export function nextSweepMs(retries: Retries | undefined, now: number): number {
-  if (retries?.sweep) return now;
-  return retries && retries.checkedIn === undefined
-    ? Math.max(now, retries.restUntilMs ?? now)
-    : Number.POSITIVE_INFINITY;
+  if (!retries) return Number.POSITIVE_INFINITY;
+  if (retries.sweep) return now;
+  const owedAt = retries.checkedIn === undefined ? (retries.restUntilMs ?? now) : Number.POSITIVE_INFINITY;
+  return Math.max(now, Math.min(owedAt, correctionAt(retries, now)));
 }

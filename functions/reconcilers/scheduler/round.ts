@@ -15,28 +15,12 @@ import type { PlanReader } from "./plan-reader.ts";
 import { awaitedNodeOf, type PlacedPod } from "./pod-index.ts";
 import { type Failure, Preemption } from "./preemption/preemption.ts";
 import { priorityOf } from "./priority-index.ts";
+import type { Likeness } from "./queue-index.ts";
 import { type Evaluator, objectionTo, type Rule, type RuleContext, unavailable } from "./rule.ts";
-import { deviceClaims } from "./rules/device-claims.ts";
-import { nodeChoice, nodePreference } from "./rules/node-choice.ts";
-import { fieldsFor, hostPorts, nodeResources } from "./rules/node-resources.ts";
-import { podAffinity } from "./rules/pod-affinity.ts";
-import { siblingSpread, topologySpread } from "./rules/spread.ts";
-import { volumes } from "./rules/volumes.ts";
+import { roomRules, rules } from "./rule-order.ts";
+import { fieldsFor } from "./rules/node-resources.ts";
 import { bestOf, Search } from "./search.ts";
 import { Storage } from "./storage.ts";
-
-/** In upstream's order: a node is reported under the first rule that turns it down. */
-const rules: Rule[] = [
-  nodeChoice,
-  hostPorts,
-  nodeResources,
-  volumes,
-  topologySpread,
-  podAffinity,
-  deviceClaims,
-  nodePreference,
-  siblingSpread,
-];
 
 const smallestWindow = 100;
 
@@ -49,6 +33,8 @@ export interface Unplaced {
   onlyWaits?: boolean;
   /** The pods to delete there. */
   victims?: PlacedPod[];
+  /** Pods that have this in common with it would fail too. */
+  sharedBy?: Likeness;
 }
 
 /** What became of a page of pods. */
@@ -68,6 +54,8 @@ export interface Round {
 /** The evaluators of the pods that no rule tells apart. */
 interface PodGroup {
   evaluators: Evaluator[];
+  /** How many of them, from the first, are those of `roomRules`. */
+  roomCount: number;
   /** What became of the last such pod that fitted nowhere. It holds for the next in the same situation. */
   failure?: { situation: string; outcome: Unplaced };
 }
@@ -90,7 +78,8 @@ function prepareRules(pods: Pod[], context: RuleContext): Promise<PodGroup[]> {
     if (last && equal(ids, last.ids)) return last.group;
     const id = ids.join();
     const prepared = ids.map((each) => evaluators.get(each)).filter((each) => each !== undefined);
-    const group = groups.get(id) ?? Promise.all(prepared).then((all) => ({ evaluators: all }));
+    const roomCount = ids.slice(0, roomRules.length).filter(Boolean).length;
+    const group = groups.get(id) ?? Promise.all(prepared).then((all) => ({ evaluators: all, roomCount }));
     groups.set(id, group);
     last = { inputs, ids, group };
     return group;
@@ -162,17 +151,19 @@ export async function schedulePage(
     else round.unplaced.push({ pod, message: `waiting for ${awaited}`, nominatedNode: node, onlyWaits: true });
   }
 
-  async function fail(failure: Failure): Promise<Unplaced> {
+  async function fail(failure: Failure, ofRoom: Evaluator[]): Promise<Unplaced> {
     const { pod, evaluators, tried, nodeCount } = failure;
-    if (nodeCount === 0) return { pod, message: "no nodes available to schedule pods" };
+    if (nodeCount === 0) return { pod, message: "no nodes available to schedule pods", sharedBy: "room" };
     reader.spend(tried.length * evaluators.length);
     const explanation = explain(failure);
-    const { nodeInfo, victims, remark } = await preemption.attempt(failure);
+    const { nodeInfo, victims, remark, isFutile } = await preemption.attempt(failure);
     if (nodeInfo) takeRoom(pod, nodeInfo, Object.entries(usageOf(pod.spec)), true);
     if (nodeInfo && victims) guards.add(unchanged(Node, nodeInfo.node));
     const message = remark ? `${explanation} preemption: ${remark}` : explanation;
     const awaitsPeers = evaluators.some((evaluator) => evaluator.awaitsPeers);
-    return { pod, message, awaitsPeers, nominatedNode: nodeInfo?.node.metadata.name, victims };
+    if (nodeInfo) return { pod, message, awaitsPeers, nominatedNode: nodeInfo.node.metadata.name, victims };
+    const lacksRoom = isFutile && tried.length > 0 && tried.every((each) => objectionTo(each, ofRoom));
+    return { pod, message, awaitsPeers, sharedBy: lacksRoom ? "room" : "rules" };
   }
 
   for (const [at, pod] of pods.entries()) {
@@ -207,7 +198,8 @@ export async function schedulePage(
       continue;
     }
     const nodeCount = pinned ? (nodes.get("all") ?? 0) : window.nodeInfos.length;
-    const outcome = await fail({ pod, evaluators, tried: pinned ?? window.nodeInfos, nodeCount });
+    const tried = pinned ?? window.nodeInfos;
+    const outcome = await fail({ pod, evaluators, tried, nodeCount }, evaluators.slice(0, group.roomCount));
     group.failure = { situation, outcome };
     round.unplaced.push(outcome);
   }

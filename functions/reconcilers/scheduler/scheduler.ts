@@ -15,10 +15,11 @@ import { type Backlog, type BacklogMemo, readBacklogs, type Turns, turnsAfter } 
 import { nextPage, type Page } from "./page.ts";
 import type { PlanReader } from "./plan-reader.ts";
 import { queueOf, queuePrefix, schedulerName, unschedulableQueue } from "./pod-index.ts";
-import { effectOf, longestRestMs, nextSweepMs, retriesAfter } from "./retries.ts";
-import { type Round, schedulePage } from "./round.ts";
+import { effectOf, nextSweepMs, retriesAfter } from "./retries.ts";
+import { type Round, schedulePage, type Unplaced } from "./round.ts";
 import { podWritesOf, reportFailure } from "./round-writes.ts";
 import { isFull, releaseAt, withRefused } from "./set-aside.ts";
+import { leftStale, sweptBy } from "./sweeps.ts";
 
 /**
  * Pods compete for room, so all of them are one key. The exception is a namespace whose pods wait for a webhook: it is
@@ -59,6 +60,8 @@ interface Seen {
   page: Page;
   /** Absent if the page was too heavy. */
   round?: Round;
+  /** The unplaced pods that keep their old messages for now. */
+  stale: Set<Unplaced>;
   /** Each pod's writes. */
   podWrites: Round["reserved"];
 }
@@ -73,7 +76,9 @@ interface Memo {
 /** A page that is too heavy is tried again in parts. A single pod that is too heavy is unschedulable. */
 async function tryRound(reader: PlanReader, { pods, outOfTurn }: Page, windowStart = ""): Promise<Round | undefined> {
   try {
-    return await schedulePage(reader, pods, outOfTurn, windowStart);
+    const round = await schedulePage(reader, pods, outOfTurn, windowStart);
+    reader.finish();
+    return round;
   } catch (error) {
     if (!(error instanceof TooHeavy)) throw error;
     if (pods.length > 1) return undefined;
@@ -127,7 +132,7 @@ function setAsideRefused(
 }
 
 /** The backlogs once the round has landed. Only whether they have a `firstNew` is still true of their pods. */
-function backlogsAfter({ backlogs, reader, page }: Seen, round: Round, now: number): Backlog[] {
+function backlogsAfter({ backlogs, reader, page, stale }: Seen, round: Round, now: number): Backlog[] {
   const effect = effectOf(round, reader.sawChange);
   const parts = new Map(page.parts.map((part) => [part.backlog, part]));
   const awaitsPeers = new Map<string | undefined, boolean>();
@@ -139,14 +144,7 @@ function backlogsAfter({ backlogs, reader, page }: Seen, round: Round, now: numb
     const part = parts.get(backlog);
     const before =
       backlog.retries ?? (awaitsPeers.has(backlog.namespace) ? { checkedIn: reader.fingerprint } : undefined);
-    const last = part?.unschedulable.at(-1);
-    const swept = part &&
-      before?.sweep && {
-        through: last ? { term: last.term, key: last.key } : before.sweep.after,
-        isLast: !part.nextUnschedulable,
-        // With many backlogs, each one's sweep is a small part of the work that a change causes.
-        effort: round.needsRest ? longestRestMs : part.unschedulable.length + round.nodesRead + backlogs.length - 1,
-      };
+    const swept = part && sweptBy(part, round, stale, backlogs.length - 1);
     const retries =
       before &&
       retriesAfter(
@@ -212,7 +210,10 @@ export const scheduler = defineReconciler<Seen, Memo>({
     const { reader, backlogs } = found;
     const page = await nextPage(reader, backlogs, memo?.turns, context);
     const round = await tryRound(reader, page, memo?.windowStart);
-    return { ...found, page, round, podWrites: round ? podWritesOf(round, now) : [] };
+    if (!round) return { ...found, page, stale: new Set(), podWrites: [] };
+    const stale = leftStale(page, round);
+    const unplaced = round.unplaced.filter((each) => !stale.has(each));
+    return { ...found, page, round, stale, podWrites: podWritesOf({ ...round, unplaced }, now) };
   },
   plan(seen, context) {
     const plan = planPage(seen, context);

@@ -40,6 +40,7 @@ export class Occupants {
     const isRest = priority > 0;
     const levels = reader.priorities.bound.filter((level) => (isRest ? level >= priority : level < priority));
     if (!isRest && levels.length === 0) return [];
+    if (nodeInfos.length > 0) await peers.findAll();
     reader.spend(nodeInfos.length * (1 + levels.length));
     const talliesOf = (nodeInfo: NodeInfo): string[] => levels.map((level) => boundUsageTally(nameOf(nodeInfo), level));
     const unread = nodeInfos.flatMap(talliesOf).filter((name) => !this.#usages.has(name));

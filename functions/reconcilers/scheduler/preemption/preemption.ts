@@ -24,6 +24,8 @@ export interface Attempt {
   victims?: PlacedPod[];
   /** Why nothing is preempted, in upstream's words. */
   remark?: string;
+  /** It could have taken no pod away, whatever its affinities. */
+  isFutile?: boolean;
 }
 
 /** Victims are compared on this many nodes, as upstream, but on fewer once those hold this many pods. */
@@ -59,7 +61,8 @@ export class Preemption {
   }
 
   async attempt({ pod, evaluators, tried, nodeCount }: Failure): Promise<Attempt> {
-    if (pod.spec.preemptionPolicy === "Never") return { remark: "not eligible due to preemptionPolicy=Never." };
+    if (pod.spec.preemptionPolicy === "Never")
+      return { remark: "not eligible due to preemptionPolicy=Never.", isFutile: true };
     const priority = priorityOf(pod);
     const contested = tried.filter((nodeInfo) => objectionTo(nodeInfo, evaluators)?.by.dependsOnPods?.(nodeInfo));
     const nominated = contested.find((nodeInfo) => nodeInfo === this.nominationOf(pod));
@@ -71,7 +74,8 @@ export class Preemption {
     // The nominated node goes first, so that the pod does not move to one that is merely as good.
     const nodeInfos = nominated ? [nominated, ...contested.filter((each) => each !== nominated)] : contested;
     const best = leastHarmful(await this.#candidates(priority, evaluators, nodeInfos, reasons));
-    if (!best) return { remark: unavailable(nodeCount, reasons) };
+    const isFutile = (reasons.get(noVictims) ?? 0) === contested.length;
+    if (!best) return { remark: unavailable(nodeCount, reasons), isFutile };
 
     const victims = best.victims.filter((victim) => !isDeleting(victim) && !this.#doomed.has(victim.metadata.uid));
     this.#context.reader.spend(victims.length * workPerVictim);

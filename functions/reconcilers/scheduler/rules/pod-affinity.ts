@@ -1,55 +1,13 @@
-import { addTo } from "../../../model/amounts.ts";
 import { memoized } from "../../../model/memoized.ts";
-import type { Labels } from "../../../model/object.ts";
 import type { Guard } from "../../../model/stored.ts";
-import { forbids, type PeerTerm, peerTermsOf } from "../affinity-terms.ts";
+import { forbids, identityLabels, type PeerTerm, peerTermsOf } from "../affinity-terms.ts";
+import { domainOf } from "../domain-sums.ts";
 import { fingerprintTally } from "../fingerprint.ts";
-import { domainOf, type NodeInfo } from "../node-window.ts";
-import type { Peer, Peers, Wanted } from "../peers.ts";
+import type { NodeInfo } from "../node-window.ts";
+import { lightRule, type Peer, type Wanted } from "../peers.ts";
 import { type PlanReader, stillAt } from "../plan-reader.ts";
-import { type Evaluator, points, type Reservation, type Rule, type RuleContext, scaled } from "../rule.ts";
-
-interface IncomingPod {
-  namespace?: string;
-  labels?: Labels;
-  terms: PeerTerm[];
-}
-
-/** Numbers by topology key and domain. */
-class DomainSums {
-  readonly #byKey = new Map<string, Map<string, number>>();
-
-  get isEmpty(): boolean {
-    return this.#byKey.size === 0;
-  }
-
-  add(topologyKey: string, nodeInfo: NodeInfo, amount: number): void {
-    const domain = domainOf(nodeInfo, topologyKey);
-    if (domain === undefined) return;
-    const sums = this.#byKey.get(topologyKey) ?? new Map();
-    this.#byKey.set(topologyKey, sums);
-    addTo(sums, domain, amount);
-    if (sums.get(domain) === 0) sums.delete(domain);
-    if (sums.size === 0) this.#byKey.delete(topologyKey);
-  }
-
-  under(topologyKey: string, nodeInfo: NodeInfo): number {
-    const domain = domainOf(nodeInfo, topologyKey);
-    return domain === undefined ? 0 : (this.#byKey.get(topologyKey)?.get(domain) ?? 0);
-  }
-
-  /** Over all the domains that hold the node. */
-  at(nodeInfo: NodeInfo): number {
-    let sum = 0;
-    if (!this.isEmpty) for (const topologyKey of this.#byKey.keys()) sum += this.under(topologyKey, nodeInfo);
-    return sum;
-  }
-}
-
-/** A bound pod's required affinity draws its peers a little. */
-function pull({ wants, weight = 1 }: PeerTerm): number {
-  return wants === "near" ? weight : -weight;
-}
+import { type Evaluator, points, type Reservation, type Rule, scaled } from "../rule.ts";
+import { AffinityCounts, type IncomingPod, noTerms } from "./affinity-counts.ts";
 
 /** How many comparisons it takes to test the terms of one pod. */
 const sizeOf = memoized((terms: PeerTerm[]) =>
@@ -63,68 +21,40 @@ const sizeOf = memoized((terms: PeerTerm[]) =>
 const workOnPreferences = 1_000_000;
 
 const fewNamespaces = 8;
-const noTerms: PeerTerm[] = [];
 
 class AffinityEvaluator implements Evaluator {
   readonly hasPreferences: boolean;
   readonly awaitsPeers: boolean;
-  readonly #incoming: IncomingPod;
-  readonly #peers: Peers;
+  readonly #counts: AffinityCounts;
   readonly #guards: Guard[];
   readonly #reader: PlanReader;
-  readonly #needed: PeerTerm[];
-  readonly #neededKeys: string[];
-  readonly #antiAffinity: PeerTerm[];
-  readonly #preferred: PeerTerm[];
   readonly #isOwnCompanion: boolean;
   #leftForPreferences = workOnPreferences;
-  readonly #companions = new DomainSums();
-  readonly #avoided = new DomainSums();
-  readonly #forbiddenByOthers = new DomainSums();
-  readonly #rawScore = new DomainSums();
 
-  constructor(incoming: IncomingPod, { peers, reader }: RuleContext, guards: Guard[]) {
+  constructor(incoming: IncomingPod, counts: AffinityCounts, reader: PlanReader, guards: Guard[]) {
+    this.#counts = counts;
     this.#reader = reader;
-    this.#incoming = incoming;
-    this.#peers = peers;
     this.#guards = guards;
-    this.#needed = incoming.terms.filter(({ wants, weight }) => wants === "near" && weight === undefined);
-    this.#neededKeys = [...new Set(this.#needed.map(({ topologyKey }) => topologyKey))];
-    this.#antiAffinity = incoming.terms.filter(forbids);
-    this.#preferred = incoming.terms.filter(({ weight }) => weight !== undefined);
-    this.#isOwnCompanion = this.#needed.every((term) => peers.isSelected(term, incoming));
-    this.hasPreferences = this.#preferred.length > 0;
-    this.awaitsPeers = this.#needed.length > 0;
+    this.#isOwnCompanion = counts.isCompanion(incoming);
+    this.hasPreferences = counts.preferred.length > 0;
+    this.awaitsPeers = counts.needed.length > 0;
   }
 
-  countPod({ metadata, nodeInfo, isNominated, terms: theirs = noTerms }: Peer, count: 1 | -1): void {
-    const peers = this.#peers;
-    this.#reader.spend(1 + sizeOf(this.#needed) + sizeOf(this.#antiAffinity) + sizeOf(theirs));
-    // A companion must meet every required term, not just one.
-    if (!isNominated && this.#needed.every((term) => peers.isSelected(term, metadata))) {
-      for (const topologyKey of this.#neededKeys) this.#companions.add(topologyKey, nodeInfo, count);
-    }
-    for (const term of this.#antiAffinity)
-      if (peers.isSelected(term, metadata)) this.#avoided.add(term.topologyKey, nodeInfo, count);
-    for (const term of theirs) {
-      if (forbids(term) && peers.isSelected(term, this.#incoming))
-        this.#forbiddenByOthers.add(term.topologyKey, nodeInfo, count);
-    }
+  /** Some peers were not compared with its preferences. */
+  get isSpent(): boolean {
+    return this.#leftForPreferences <= 0;
+  }
+
+  countPod(peer: Peer, count: 1 | -1, preferred = noTerms): void {
+    const { needed, antiAffinity } = this.#counts;
+    this.#reader.spend(1 + sizeOf(needed) + sizeOf(antiAffinity) + sizeOf(preferred) + sizeOf(peer.terms ?? noTerms));
+    this.#counts.count(peer, count, preferred);
   }
 
   addPod(peer: Peer): void {
-    this.countPod(peer, 1);
-    const { metadata, nodeInfo, terms: theirs = noTerms } = peer;
-    const peers = this.#peers;
-    const preferred = this.#leftForPreferences > 0 ? this.#preferred : noTerms;
+    const preferred = this.isSpent ? noTerms : this.#counts.preferred;
     this.#leftForPreferences -= sizeOf(preferred);
-    this.#reader.spend(sizeOf(preferred));
-    for (const term of preferred)
-      if (peers.isSelected(term, metadata)) this.#rawScore.add(term.topologyKey, nodeInfo, pull(term));
-    for (const term of theirs) {
-      if (!forbids(term) && peers.isSelected(term, this.#incoming))
-        this.#rawScore.add(term.topologyKey, nodeInfo, pull(term));
-    }
+    this.countPod(peer, 1, preferred);
   }
 
   dependsOnPods(nodeInfo: NodeInfo): boolean {
@@ -132,18 +62,20 @@ class AffinityEvaluator implements Evaluator {
   }
 
   filter(nodeInfo: NodeInfo): string[] | undefined {
+    const { avoided, forbiddenByOthers } = this.#counts;
     if (this.awaitsPeers && !this.#hasCompany(nodeInfo)) return ["node(s) didn't match pod affinity rules"];
-    if (this.#avoided.at(nodeInfo) > 0) return ["node(s) didn't match pod anti-affinity rules"];
-    if (this.#forbiddenByOthers.at(nodeInfo) > 0) return ["node(s) didn't satisfy existing pods anti-affinity rules"];
+    if (avoided.at(nodeInfo) > 0) return ["node(s) didn't match pod anti-affinity rules"];
+    if (forbiddenByOthers.at(nodeInfo) > 0) return ["node(s) didn't satisfy existing pods anti-affinity rules"];
     return undefined;
   }
 
   score(nodeInfos: NodeInfo[]): number[] | undefined {
-    if (this.#rawScore.isEmpty) return undefined;
-    const rawScores = nodeInfos.map((nodeInfo) => this.#rawScore.at(nodeInfo));
+    const { rawScore } = this.#counts;
+    if (rawScore.isUnused) return undefined;
+    const rawScores = nodeInfos.map((nodeInfo) => rawScore.at(nodeInfo));
     const least = Math.min(...rawScores);
     return scaled(
-      rawScores.map((rawScore) => rawScore - least),
+      rawScores.map((each) => each - least),
       points.podAffinity,
     );
   }
@@ -154,10 +86,12 @@ class AffinityEvaluator implements Evaluator {
 
   /** The first of a group of pods that want each other may go to any domain. */
   #hasCompany(nodeInfo: NodeInfo): boolean {
-    const isFirst = this.#companions.isEmpty && this.#isOwnCompanion;
-    return this.#neededKeys.every((topologyKey) =>
-      isFirst ? domainOf(nodeInfo, topologyKey) !== undefined : this.#companions.under(topologyKey, nodeInfo) > 0,
-    );
+    const { companions, neededKeys } = this.#counts;
+    const isFirst = companions.total === 0 && this.#isOwnCompanion;
+    return neededKeys.every((topologyKey) => {
+      const domain = domainOf(nodeInfo, topologyKey);
+      return isFirst ? domain !== undefined : companions.in(topologyKey, domain) > 0;
+    });
   }
 }
 
@@ -169,26 +103,39 @@ function wantedBy({ selector, namespaces, namespaceSelector }: PeerTerm): Wanted
     : namespaces.map((namespace) => ({ selector, namespace }));
 }
 
+/** The pods of a StatefulSet differ in labels, but have the same counts unless some pod's terms ask for those. */
+function countsIdOf({ namespace, labels = {}, terms }: IncomingPod, { peerTerms }: PlanReader): string {
+  const telling = Object.entries(labels).filter(([key]) => peerTerms.has("personal") || !identityLabels.has(key));
+  return JSON.stringify(["affinity", namespace, telling, terms]);
+}
+
 /** Affinity and anti-affinity: the pod's own terms, and the terms of bound pods that select it. */
 export const podAffinity: Rule<IncomingPod> = {
   input: (pod) => ({ namespace: pod.metadata.namespace, labels: pod.metadata.labels, terms: peerTermsOf(pod) ?? [] }),
-  async prepare(incoming, context) {
-    const { peers, reader } = context;
-    const [holders, antiAffinity, others] = await Promise.all([
-      peers.holders(),
-      peers.matching(incoming.terms.filter(forbids).flatMap(wantedBy)),
-      peers.matching(incoming.terms.filter((term) => !forbids(term)).flatMap(wantedBy)),
-    ]);
-    const found = [holders, ...antiAffinity, ...others];
-    reader.spend(found.reduce((sum, each) => sum + each.peers.length, 0));
-    const relevant = new Map(found.flatMap((each) => each.peers).map((peer) => [peer.metadata.uid, peer]));
-    const guards = [holders, ...antiAffinity].flatMap((each) => each.guards);
+  async prepare(incoming, { peers, reader }) {
+    const { terms } = incoming;
+    const counting = peers.counts({
+      id: countsIdOf(incoming, reader),
+      find: () =>
+        Promise.all([
+          peers.holders().then((found) => [found]),
+          peers.matching(terms.filter(forbids).flatMap(wantedBy)),
+          peers.matching(terms.filter((term) => !forbids(term)).flatMap(wantedBy)),
+        ]).then(([holders, avoided, others]) => ({ guarded: avoided, unguarded: [...holders, ...others] })),
+      countAll(found) {
+        const counts = new AffinityCounts(incoming, peers.namespaceLabels);
+        const counter = new AffinityEvaluator(incoming, counts, reader, []);
+        for (const peer of found) counter.addPod(peer);
+        // The labels of other pods' namespaces are not at hand while the log is followed.
+        const asksForLabels = terms.some(({ namespaceSelector }) => namespaceSelector?.length);
+        return { counts, canFollow: sizeOf(terms) <= lightRule && !counter.isSpent && !asksForLabels };
+      },
+    });
+    const [{ counts, guards: own }] = await Promise.all([counting, peers.readOwnNamespaces()]);
+    const guards = [...own, ...peers.guardsAgainstHolders(incoming.namespace)];
     // A new label on a node or a namespace can bring two pods into conflict, too.
-    if (incoming.terms.some(forbids) || [...relevant.values()].some(({ terms }) => terms?.some(forbids))) {
+    if (counts.antiAffinity.length > 0 || counts.threats > 0)
       guards.push(...["nodes", "namespaces"].map((field) => stillAt(fingerprintTally, reader.marks, field)));
-    }
-    const evaluator = new AffinityEvaluator(incoming, context, guards);
-    for (const peer of relevant.values()) evaluator.addPod(peer);
-    return evaluator;
+    return new AffinityEvaluator(incoming, new AffinityCounts(incoming, peers.namespaceLabels, counts), reader, guards);
   },
 };

@@ -1,94 +1,164 @@
-import type { PodSummary } from "../../../kinds/pod/facts.ts";
-import { Pod } from "../../../kinds/pod/pod.ts";
-import { addTo } from "../../../model/amounts.ts";
-import { controllerOf, type Identified, isDeleting, type Labels } from "../../../model/object.ts";
+import type { NodeSummary } from "../../../kinds/node/facts.ts";
+import { memoized } from "../../../model/memoized.ts";
+import { isDeleting } from "../../../model/object.ts";
 import { matches, type Selector, selectorOf } from "../../../model/selectors.ts";
-import { type OwnerId, ownerId, ownerTerm } from "../../../model/terms.ts";
 import type { TopologySpreadConstraint } from "../../../schema/generated/core-v1.ts";
-import {
-  type NodeConstraints,
-  pinnedNodes,
-  repellingTaint,
-  selectsNode,
-  sizeOfConstraints,
-} from "../../../workloads/node-fit.ts";
-import { domainOf, type NodeInfo } from "../node-window.ts";
-import type { Peer } from "../peers.ts";
-import { points, type Rule, scaled } from "../rule.ts";
+import { type NodeConstraints, repellingTaint, selectsNode, sizeOfConstraints } from "../../../workloads/node-fit.ts";
+import type { PeerCounts, Resident } from "../cluster-cache.ts";
+import { DomainSums, domainOf } from "../domain-sums.ts";
+import type { NodeInfo } from "../node-window.ts";
+import { lightRule, type Peer } from "../peers.ts";
+import { points, type Rule, type RuleContext } from "../rule.ts";
 
 interface Spreading extends NodeConstraints {
   namespace?: string;
-  labels?: Labels;
   constraints: TopologySpreadConstraint[];
+  /** For each constraint, whether it selects the pod itself. */
+  selectsItself: boolean[];
 }
 
-/** One constraint's count of matching pods, in each domain that the pod could use. */
-interface DomainCounter {
-  constraint: TopologySpreadConstraint;
-  counts: Map<string, number>;
-  countPod(peer: Peer, count: 1 | -1): void;
+/** Which nodes one constraint counts. They must have the keys of all constraints of its kind. */
+interface Topology extends NodeConstraints {
+  topologyKey: string;
+  requiredKeys: string[];
+  mindsTaints: boolean;
+}
+
+function topologyOf(pod: Spreading, constraint: TopologySpreadConstraint): Topology {
+  const { topologyKey, whenUnsatisfiable, nodeAffinityPolicy, nodeTaintsPolicy } = constraint;
+  const alike = pod.constraints.filter((each) => each.whenUnsatisfiable === whenUnsatisfiable);
+  const { nodeSelector, affinity } = nodeAffinityPolicy === "Ignore" ? ({} as NodeConstraints) : pod;
+  const mindsTaints = nodeTaintsPolicy === "Honor";
+  const tolerations = mindsTaints ? pod.tolerations : undefined;
+  const requiredKeys = alike.map((each) => each.topologyKey);
+  return { topologyKey, requiredKeys, nodeSelector, affinity, mindsTaints, tolerations };
+}
+
+function includes(topology: Topology, node: NodeSummary): boolean {
+  return (
+    topology.requiredKeys.every((key) => domainOf({ node }, key) !== undefined) &&
+    selectsNode(topology, node) &&
+    !(topology.mindsTaints && repellingTaint(node.facts.taints, topology.tolerations))
+  );
+}
+
+/** The pods that one constraint selects, in each domain of its topology. */
+class SpreadCounts implements PeerCounts {
+  readonly sums = new DomainSums();
+  readonly mindsTaints: boolean;
+  readonly #topologyKey: string;
+  readonly #namespace: string | undefined;
+  readonly #selector: Selector;
+  readonly #includes: (node: NodeSummary) => boolean;
+
+  constructor(topology: Topology, namespace: string | undefined, selector: Selector) {
+    this.mindsTaints = topology.mindsTaints;
+    this.#topologyKey = topology.topologyKey;
+    this.#namespace = namespace;
+    this.#selector = selector;
+    this.#includes = memoized((node: NodeSummary) => includes(topology, node));
+  }
+
+  /** As upstream, an empty selector counts no pod. */
+  isCounted(pod: Resident): boolean {
+    const { namespace, labels } = pod.metadata;
+    if (namespace !== this.#namespace || this.#selector.length === 0 || isDeleting(pod)) return false;
+    return matches(this.#selector, labels) && this.#includes(pod.nodeInfo.node);
+  }
+
+  count(pod: Resident, count: 1 | -1): void {
+    if (this.isCounted(pod)) this.sums.add(this.#topologyKey, pod.nodeInfo, count);
+  }
+}
+
+/** One constraint's counts as a plan changes them. */
+class DomainCounter {
+  readonly constraint: TopologySpreadConstraint;
+  readonly domains: string[];
+  readonly #counts: SpreadCounts;
+  readonly #sums: DomainSums;
+  readonly #ownShare: number;
+  /** The smallest count, and how many domains have it. It must be found anew when none has. */
+  #least = { count: 0, domains: 0 };
+
+  constructor(constraint: TopologySpreadConstraint, domains: string[], counts: SpreadCounts, selectsItself: boolean) {
+    this.constraint = constraint;
+    this.domains = domains;
+    this.#counts = counts;
+    this.#sums = new DomainSums(counts.sums);
+    this.#ownShare = Number(selectsItself);
+  }
+
+  countIn(domain: string | undefined): number {
+    return this.#sums.in(this.constraint.topologyKey, domain);
+  }
+
+  countPod(peer: Peer, count: 1 | -1): void {
+    if (!this.#counts.isCounted(peer)) return;
+    const { topologyKey } = this.constraint;
+    const before = this.countIn(domainOf(peer.nodeInfo, topologyKey));
+    this.#sums.add(topologyKey, peer.nodeInfo, count);
+    const least = this.#least;
+    if (least.domains === 0) return;
+    if (before + count < least.count) this.#least = { count: before + count, domains: 1 };
+    else if (before + count === least.count) least.domains++;
+    else if (before === least.count) least.domains--;
+  }
+
   /** How far the pod would put this domain above the emptiest one. */
-  skewIn(domain: string): number;
+  skewIn(domain: string): number {
+    const isShort = this.domains.length < (this.constraint.minDomains ?? 1);
+    return this.countIn(domain) + this.#ownShare - (isShort ? 0 : this.#leastCount());
+  }
+
+  #leastCount(): number {
+    if (this.#least.domains > 0) return this.#least.count;
+    const counts = this.domains.map((domain) => this.countIn(domain));
+    const least = counts.reduce((a, b) => Math.min(a, b));
+    this.#least = { count: least, domains: counts.filter((count) => count === least).length };
+    return least;
+  }
 }
 
-/** The nodes that have every topology key of the constraints, with what a constraint's policies may ask of them. */
-interface Candidate {
-  nodeInfo: NodeInfo;
-  isSelected: boolean;
-  isTolerated: boolean;
+function selectorIn({ labelSelector }: TopologySpreadConstraint): Selector {
+  return labelSelector ? selectorOf(labelSelector) : [];
 }
 
-function candidatesAmong(nodeInfos: NodeInfo[], pod: Spreading, constraints: TopologySpreadConstraint[]): Candidate[] {
-  return nodeInfos
-    .filter((nodeInfo) => constraints.every(({ topologyKey }) => domainOf(nodeInfo, topologyKey) !== undefined))
-    .map((nodeInfo) => ({
-      nodeInfo,
-      isSelected: selectsNode(pod, nodeInfo.node),
-      isTolerated: !repellingTaint(nodeInfo.node.facts.taints, pod.tolerations),
-    }));
+async function counterFor(pod: Spreading, at: number, { window, peers, reader }: RuleContext): Promise<DomainCounter> {
+  const { namespace } = pod;
+  const constraint = pod.constraints[at] as TopologySpreadConstraint;
+  const [topology, selector] = [topologyOf(pod, constraint), selectorIn(constraint)];
+  const workPerNode = sizeOfConstraints(topology) + topology.requiredKeys.length;
+  const [domains, { counts }] = await Promise.all([
+    window.ofAllNodes(JSON.stringify(topology), workPerNode, (nodes) => {
+      const included = nodes.filter((node) => includes(topology, node));
+      return [...new Set(included.map((node) => domainOf({ node }, topology.topologyKey) as string))];
+    }),
+    peers.counts({
+      id: JSON.stringify(["spread", namespace, selector, topology]),
+      find: async () => ({
+        guarded: [],
+        unguarded: await peers.matching(selector.length > 0 ? [{ selector, namespace }] : []),
+      }),
+      countAll(found) {
+        const counts = new SpreadCounts(topology, namespace, selector);
+        reader.spend(found.length * (1 + selector.length));
+        for (const peer of found) counts.count(peer, 1);
+        return { counts, canFollow: workPerNode + selector.length <= lightRule };
+      },
+    }),
+  ]);
+  return new DomainCounter(constraint, domains, counts, pod.selectsItself[at] ?? false);
 }
 
-function selectorIn({ labelSelector }: TopologySpreadConstraint): Selector | undefined {
-  return labelSelector && selectorOf(labelSelector);
-}
-
-function domainCounter(pod: Spreading, constraint: TopologySpreadConstraint, candidates: Candidate[]): DomainCounter {
-  const { topologyKey, minDomains = 1, nodeAffinityPolicy, nodeTaintsPolicy } = constraint;
-  const selector = selectorIn(constraint);
-  const isEligible = ({ isSelected, isTolerated }: Candidate): boolean =>
-    (nodeAffinityPolicy === "Ignore" || isSelected) && (nodeTaintsPolicy !== "Honor" || isTolerated);
-  const eligible = new Set(candidates.filter(isEligible).map(({ nodeInfo }) => nodeInfo));
-  const counts = new Map<string, number>();
-  for (const nodeInfo of eligible) addTo(counts, domainOf(nodeInfo, topologyKey), 0);
-
-  let least: number | undefined;
-  const ownShare = Number(selector !== undefined && matches(selector, pod.labels));
-  // As upstream, an empty selector counts no pod.
-  const isCounted = ({ metadata }: Peer): boolean =>
-    metadata.namespace === pod.namespace && Boolean(selector?.length && matches(selector, metadata.labels));
-  return {
-    constraint,
-    counts,
-    countPod(peer, count) {
-      if (!eligible.has(peer.nodeInfo) || isDeleting(peer) || !isCounted(peer)) return;
-      addTo(counts, domainOf(peer.nodeInfo, topologyKey), count);
-      least = undefined;
-    },
-    skewIn(domain) {
-      least ??= counts.size < minDomains ? 0 : [...counts.values()].reduce((a, b) => Math.min(a, b));
-      return (counts.get(domain) ?? 0) + ownShare - least;
-    },
-  };
-}
-
-const unspread = "node(s) didn't match pod topology spread constraints";
+const unspread = ["node(s) didn't match pod topology spread constraints"];
 const unlabelled = [`${unspread} (missing required label)`];
 
 function reasonsAgainst(counters: DomainCounter[], nodeInfo: NodeInfo): string[] | undefined {
-  for (const { constraint, skewIn } of counters) {
-    const domain = domainOf(nodeInfo, constraint.topologyKey);
+  for (const counter of counters) {
+    const domain = domainOf(nodeInfo, counter.constraint.topologyKey);
     if (domain === undefined) return unlabelled;
-    if (skewIn(domain) > constraint.maxSkew) return [unspread];
+    if (counter.skewIn(domain) > counter.constraint.maxSkew) return unspread;
   }
   return undefined;
 }
@@ -96,10 +166,10 @@ function reasonsAgainst(counters: DomainCounter[], nodeInfo: NodeInfo): string[]
 /** A pod weighs more where there are many domains to choose from, and less where much skew is allowed. */
 function crowding(counters: DomainCounter[], nodeInfo: NodeInfo): number | undefined {
   let sum = 0;
-  for (const { constraint, counts } of counters) {
-    const domain = domainOf(nodeInfo, constraint.topologyKey);
+  for (const counter of counters) {
+    const domain = domainOf(nodeInfo, counter.constraint.topologyKey);
     if (domain === undefined) return undefined;
-    sum += (counts.get(domain) ?? 0) * Math.log(counts.size + 2) + constraint.maxSkew - 1;
+    sum += counter.countIn(domain) * Math.log(counter.domains.length + 2) + counter.constraint.maxSkew - 1;
   }
   return sum;
 }
@@ -112,34 +182,31 @@ function scoresOf(counters: DomainCounter[], nodeInfos: NodeInfo[]): number[] {
   return crowds.map((crowd) => (crowd === undefined ? 0 : (1 - (crowd - least) / most) * points.spread));
 }
 
+/** Printing a part of a topology takes as long as this many comparisons. */
+const workPerPart = 10;
+
 export const topologySpread: Rule<Spreading> = {
   input({ metadata: { namespace, labels }, spec }) {
     const { topologySpreadConstraints: constraints, nodeSelector, affinity, tolerations } = spec;
-    return constraints && { namespace, labels, constraints, nodeSelector, affinity, tolerations };
+    if (!constraints) return undefined;
+    const selectsItself = constraints.map((each) => Boolean(each.labelSelector && matches(selectorIn(each), labels)));
+    const ofNodes = { nodeSelector, affinity: affinity?.nodeAffinity && { nodeAffinity: affinity.nodeAffinity } };
+    return { namespace, constraints, selectsItself, ...ofNodes, tolerations };
   },
 
-  async prepare(pod, { window, peers, reader }) {
-    const selectors = pod.constraints.map((constraint) => selectorIn(constraint) ?? []);
-    const wanted = selectors.flatMap((selector) => (selector.length > 0 ? { selector, namespace: pod.namespace } : []));
-    const nodeInfos = await window.all();
-    const found = await peers.matching(wanted);
-    const [hard = [], soft = []] = ["DoNotSchedule", "ScheduleAnyway"].map((policy) => {
-      const alike = pod.constraints.filter(({ whenUnsatisfiable }) => whenUnsatisfiable === policy);
-      if (alike.length === 0) return [];
-      reader.spend(nodeInfos.length * sizeOfConstraints(pod));
-      const candidates = candidatesAmong(nodeInfos, pod, alike);
-      reader.spend(candidates.length * alike.length);
-      return alike.map((constraint) => domainCounter(pod, constraint, candidates));
-    });
-    const counters = [...hard, ...soft];
-    const size = selectors.reduce((sum, selector) => sum + 1 + selector.length, 0);
+  async prepare(pod, context) {
+    const { reader } = context;
+    // Each constraint's topology repeats the keys and the node affinity.
+    reader.spend(pod.constraints.length * (pod.constraints.length + sizeOfConstraints(pod)) * workPerPart);
+    const counters = await Promise.all(pod.constraints.map((_, at) => counterFor(pod, at, context)));
+    const [hard = [], soft = []] = ["DoNotSchedule", "ScheduleAnyway"].map((policy) =>
+      counters.filter(({ constraint }) => constraint.whenUnsatisfiable === policy),
+    );
+    const size = pod.constraints.reduce((sum, constraint) => sum + 1 + selectorIn(constraint).length, 0);
     const countPod = (peer: Peer, count: 1 | -1): void => {
       reader.spend(size);
       for (const counter of counters) counter.countPod(peer, count);
     };
-    const addPod = (peer: Peer): void => countPod(peer, 1);
-    reader.spend(found.reduce((sum, each) => sum + each.peers.length, 0));
-    new Map(found.flatMap((each) => each.peers).map((peer) => [peer.metadata.uid, peer])).forEach(addPod);
     return {
       hasPreferences: soft.length > 0,
       awaitsPeers: hard.length > 0,
@@ -147,42 +214,7 @@ export const topologySpread: Rule<Spreading> = {
       score: (nodeInfos) => (soft.length > 0 ? scoresOf(soft, nodeInfos) : undefined),
       dependsOnPods: (nodeInfo) => reasonsAgainst(hard, nodeInfo) !== unlabelled,
       countPod,
-      addPod,
+      addPod: (peer) => countPod(peer, 1),
     };
-  },
-};
-
-const zoneLabel = "topology.kubernetes.io/zone";
-/** A larger family is spread by each plan on its own, and by the score for room. */
-const mostSiblingsRead = 64;
-/** The same goes for one whose pods take more bytes than this. */
-const largestSibling = 100_000;
-
-function controllerIdOf(pod: Identified): OwnerId | undefined {
-  const controller = controllerOf(pod);
-  return controller && ownerId(pod.metadata.namespace, controller.uid);
-}
-
-/** Without constraints of its own, a pod leans away from the nodes and zones that hold its controller's other pods. */
-export const siblingSpread: Rule<OwnerId> = {
-  input: (pod) => (pod.spec.topologySpreadConstraints || pinnedNodes(pod.spec) ? undefined : controllerIdOf(pod)),
-  async prepare(controller, { reader, peers }) {
-    const byNode = new Map<NodeInfo, number>();
-    const byZone = new Map<string | undefined, number>();
-    const addPod = (peer: Peer): void => {
-      if (controllerIdOf(peer) !== controller || isDeleting(peer)) return;
-      addTo(byNode, peer.nodeInfo, 1);
-      addTo(byZone, domainOf(peer.nodeInfo, zoneLabel), 1);
-    };
-    const siblings = await reader.read((read) =>
-      read.sized(Pod, { terms: [ownerTerm(controller)], limit: mostSiblingsRead }),
-    );
-    if (siblings.length < mostSiblingsRead && siblings.every(({ size }) => size <= largestSibling)) {
-      const found = await reader.read((read) => Promise.all(siblings.map(({ key }) => read.summaryAt(key))));
-      (await peers.located(found.filter((pod) => pod !== undefined) as PodSummary[])).forEach(addPod);
-    }
-    const crowd = (nodeInfo: NodeInfo): number =>
-      2 * (byNode.get(nodeInfo) ?? 0) + (byZone.size > 0 ? (byZone.get(domainOf(nodeInfo, zoneLabel)) ?? 0) : 0);
-    return { addPod, score: (nodeInfos) => scaled(nodeInfos.map(crowd), -points.spread) };
   },
 };

@@ -1,0 +1,122 @@
+import { expect, test } from "vitest";
+import { budget, evict } from "../support/batch.ts";
+import { memoryDriver, testCluster } from "../support/cluster.ts";
+import { node, pod, workload } from "../support/manifests.ts";
+import { apart, hostname, leaning, near, needing, spreading, term } from "../support/placement-specs.ts";
+
+const nodeAt = (at) => node(`node-${at}`, { labels: { zone: `zone-${at % 3}` } });
+
+/** A cluster that counts the rows that its reconcilers read, and the changes that they make. */
+async function meteredCluster(nodes, only) {
+  const driver = memoryDriver();
+  let rows = 0;
+  async function read(statements) {
+    const results = await driver.read(statements);
+    for (const each of results) rows += each.length;
+    return results;
+  }
+  const cluster = await testCluster({ only: ["replica-sets", ...only], driver: { ...driver, read } });
+  for (let at = 0; at < nodes; at++) await cluster.create(nodeAt(at));
+  const head = async () => (await cluster.sql("select max(revision) from changes"))[0][0];
+  /** Of five steps, after two that may fill the caches. */
+  async function costOf(step) {
+    const cost = { rows: 0, writes: 0 };
+    for (let at = 0; at < 7; at++) {
+      await step(at);
+      const before = { revision: await head(), rows };
+      await cluster.advance(11_000);
+      if (at < 2) continue;
+      cost.rows += rows - before.rows;
+      cost.writes += (await head()) - before.revision;
+    }
+    return cost;
+  }
+  return { ...cluster, costOf, unplaced: () => cluster.list("Pod", { fieldSelector: "spec.nodeName=" }) };
+}
+
+/** The same steps in a cluster of four times the size must cost about the same. */
+async function expectFlat(size, costAt) {
+  const [small, large] = [await costAt(size), await costAt(size * 4)];
+  console.log(expect.getState().currentTestName, small, large);
+  expect(small.writes + small.rows).toBeGreaterThan(0);
+  expect(large.rows).toBeLessThanOrEqual(small.rows * 1.2);
+  expect(large.writes).toBeLessThanOrEqual(small.writes);
+}
+
+const byRevision = { matchLabelKeys: ["app"] };
+
+test.each([
+  ["zone spread and host anti-affinity", "ReplicaSet", { ...spreading("web", "zone"), ...apart(term("web")) }],
+  ["spread by host, with matchLabelKeys", "ReplicaSet", spreading("web", hostname, byRevision)],
+  ["preferred anti-affinity", "ReplicaSet", leaning("podAntiAffinity", term("web"))],
+  ["affinity by zone", "ReplicaSet", near(term("web", "zone"))],
+  ["host anti-affinity in a StatefulSet", "StatefulSet", apart(term("web"))],
+])("one more pod with %s reads no more in a larger cluster", (_, kind, spec) =>
+  expectFlat(120, async (nodes) => {
+    const { create, settle, costOf, unplaced } = await meteredCluster(nodes, ["scheduler", "stateful-sets"]);
+    const replicas = nodes - 9;
+    const policy = kind === "StatefulSet" && { podManagementPolicy: "Parallel" };
+    await create(workload(kind, "web", { replicas, ...policy }, spec));
+    await settle();
+    const placing = await costOf((at) =>
+      create(pod(`more-${at}`, spec, { labels: { app: "web", ...(policy && { "apps.kubernetes.io/pod-index": `${at}` }) } })),
+    );
+    expect(await unplaced()).toEqual([]);
+    return placing;
+  }),
+);
+
+test("a small workload with its own spread, anti-affinity and budget reads no more among many others", () =>
+  expectFlat(120, async (nodes) => {
+    const { create, settle, costOf, unplaced } = await meteredCluster(nodes, ["scheduler", "disruption-budgets"]);
+    async function add(name) {
+      await create(workload("ReplicaSet", name, { replicas: 3 }, { ...spreading(name, "zone"), ...apart(term(name)) }));
+      await create(budget(name, { selector: { matchLabels: { app: name } }, maxUnavailable: 1 }));
+    }
+    for (let at = 0; at < nodes / 3; at++) await add(`old-${at}`);
+    await settle();
+    const cost = await costOf((at) => add(`new-${at}`));
+    expect(await unplaced()).toEqual([]);
+    return cost;
+  }));
+
+test("explaining why one more pod does not fit reads no more in a larger cluster", () =>
+  expectFlat(120, async (nodes) => {
+    const { create, costOf, unplaced } = await meteredCluster(nodes, ["scheduler"]);
+    const cost = await costOf((at) => create(pod(`huge-${at}`, needing({ cpu: "99" }))));
+    expect((await unplaced()).at(-1).status.conditions[0].message).toContain(`${nodes} Insufficient cpu`);
+    return cost;
+  }));
+
+test.each([
+  ["lack room, in workloads of ten", 10, () => needing({ cpu: "4" })],
+  ["shun each other", Number.POSITIVE_INFINITY, (name) => apart(term(name))],
+])("a node that joins costs no more if more pods wait that %s", (_, most, specOf) =>
+  expectFlat(400, async (pods) => {
+    const nodes = pods / 10;
+    const { create, advance, costOf, unplaced } = await meteredCluster(nodes, ["scheduler"]);
+    const replicas = Math.min(most, pods);
+    for (let at = 0; at < pods / replicas; at++)
+      await create(workload("ReplicaSet", `set-${at}`, { replicas }, specOf(`set-${at}`)));
+    await advance(11_000);
+    const cost = await costOf((at) => create(nodeAt(nodes + at)));
+    expect(await unplaced()).toHaveLength(pods - nodes - 7);
+    return cost;
+  }),
+);
+
+test("an eviction reads no more under a budget of more pods", () =>
+  expectFlat(100, async (replicas) => {
+    const cluster = await meteredCluster(0, ["disruption-budgets"]);
+    await cluster.create(workload("ReplicaSet", "web", { replicas }));
+    await cluster.create(budget("web", { maxUnavailable: "50%" }));
+    await cluster.settle();
+    const names = (await cluster.list("Pod")).map(({ metadata }) => metadata.name);
+    const ready = { status: { phase: "Running", conditions: [{ type: "Ready", status: "True" }] } };
+    for (const name of names) await cluster.patch("Pod", name, ready, { subresource: "status" });
+    await cluster.settle();
+    const cost = await cluster.costOf(async (at) => expect((await evict(cluster, names[at])).status).toBe(201));
+    const { status } = await cluster.get("PodDisruptionBudget", "web");
+    expect(status).toMatchObject({ expectedPods: replicas, currentHealthy: replicas - 7 });
+    return cost;
+  }));
