@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { workload } from "../support/manifests.ts";
 import { format, median, percentile, printTable, timed } from "./measure.ts";
 import { createMaps, listAll, oneGet, selectTen } from "./object-work.ts";
+import { placementGrowth } from "./placement-growth.ts";
 import { apps, followPods, podWork, smallRollout } from "./pod-work.ts";
 import { rowplane, using } from "./servers.ts";
 
@@ -91,19 +92,41 @@ async function underLoad({ client }) {
   ];
 }
 
-/** Rowplane against itself: 200 nodes, 2,000 pods and 20,000 ConfigMaps, and then ten times that. */
-export async function growth() {
+function rowOf(title, limit, small, large) {
+  const ratio = large / small;
+  return [
+    title,
+    `${format(small)} ms`,
+    `${format(large)} ms`,
+    ratio.toFixed(1),
+    ratio <= limit ? limit : `${limit}, missed`,
+  ];
+}
+
+const head = ["Work", "At that size", "At ten times", "Ratio", "Limit"];
+
+/**
+ * Rowplane against itself: 200 nodes, 2,000 pods and 20,000 ConfigMaps, and then ten times that. `only` may name `plain`,
+ * `placement`, or single pieces of `placementGrowth`.
+ */
+export async function growth(only = ["plain", "placement"]) {
+  if (only.includes("plain")) await plainGrowth();
+  const rows = [];
+  for (const [name, { title, run, isSimulated }] of Object.entries(placementGrowth)) {
+    if (!only.includes("placement") && !only.includes(name)) continue;
+    const timeAt = (nodes) =>
+      using(
+        () => rowplane(isSimulated ? ["--nodes", String(nodes)] : []),
+        ({ client }) => run(client, nodes),
+      );
+    rows.push(rowOf(title, 12, await timeAt(200), await timeAt(2000)));
+  }
+  if (rows.length > 0) printTable(head, rows);
+}
+
+async function plainGrowth() {
   const [small, large] = [await atSize(1), await atSize(10)];
-  const rows = Object.entries(titles).map(([name, [title, limit]]) => {
-    const ratio = large[name] / small[name];
-    return [
-      title,
-      `${format(small[name])} ms`,
-      `${format(large[name])} ms`,
-      ratio.toFixed(1),
-      ratio <= limit ? limit : `${limit}, missed`,
-    ];
-  });
+  const rows = Object.entries(titles).map(([name, [title, limit]]) => rowOf(title, limit, small[name], large[name]));
   rows.push([
     "Rise in memory during that list",
     `${format(small.listMemory)} MB`,
@@ -111,7 +134,7 @@ export async function growth() {
     "",
     "",
   ]);
-  printTable(["Work", "At that size", "At ten times", "Ratio", "Limit"], rows);
+  printTable(head, rows);
   printTable(
     ["While 20,000 pods are created", "Time", "Limit"],
     await using(() => rowplane(["--nodes", "2000"]), underLoad),

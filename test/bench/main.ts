@@ -25,8 +25,8 @@ const rounds = Number(values.rounds);
 const parts = new Map([
   ["upstream", () => sideBySide({ ...values, rounds, only: values.only?.split(",") })],
   ["admission", () => admissionCost(rounds)],
-  ["growth", growth],
   ["openapi", openApi],
+  ["growth", () => growth(values.only?.split(","))],
   ["ceiling", ceiling],
   ["isolation", isolation],
   ["guests", () => guests(Number(values.guests))],

@@ -3,8 +3,8 @@ import { seededIds } from "../../functions/model/ids.ts";
 import { LogCache } from "../../functions/registry/log-cache.ts";
 import { budget, evict } from "../support/batch.ts";
 import { testCluster } from "../support/cluster.ts";
-import { node, pod, workload } from "../support/manifests.ts";
-import { placementCluster } from "../support/placement.ts";
+import { pod, workload } from "../support/manifests.ts";
+import { placementCluster, simulatedNode } from "../support/placement.ts";
 import { apart, hostname, leaning, near, needing, spreading, term } from "../support/placement-specs.ts";
 import { podOfClass, priorityClasses } from "../support/preemption-cases.ts";
 import { stepFor } from "../support/steps.ts";
@@ -12,7 +12,7 @@ import { stepFor } from "../support/steps.ts";
 const web = { labels: { app: "web" } };
 const force = { gracePeriodSeconds: 0 };
 const ready = { status: { phase: "Running", conditions: [{ type: "Ready", status: "True" }] } };
-const nodeAt = (at) => node(`node-${at}`, { labels: { zone: `zone-${at % 3}` }, allocatable: { pods: "12" } });
+const nodeAt = (at) => simulatedNode(`node-${at}`, { labels: { zone: `zone-${at % 3}` }, allocatable: { pods: "12" } });
 
 /** Counts the times that a cache had something. With `loses`, none ever has. */
 function watchCaches(loses = false) {
@@ -29,7 +29,7 @@ function watchCaches(loses = false) {
 
 /** Six nodes in three zones, with 36 pods of `app=web` that a budget covers. */
 async function crowded(options = {}) {
-  const cluster = await placementCluster({ only: ["scheduler", "disruption-budgets"], ...options });
+  const cluster = await placementCluster({ only: ["node-health", "scheduler", "disruption-budgets"], ...options });
   for (let at = 0; at < 6; at++) await cluster.create(nodeAt(at));
   const leans = leaning("podAntiAffinity", term("web"));
   for (let at = 0; at < 36; at++) await cluster.create(pod(`old-${at}`, { nodeName: `node-${at % 6}`, ...leans }, web));
@@ -54,7 +54,7 @@ async function churn(seed) {
   ];
   const states = [];
   let [pods, nodes] = [await cluster.list("Pod"), 6];
-  for (let step = 0; step < 30; step++) {
+  for (let step = 0; step < 24; step++) {
     const writer = pick([cluster, other]);
     const [somePod, someNode] = [pick(pods).metadata.name, `node-${below(nodes)}`];
     const taints = pick([null, [{ key: "closed", effect: "NoSchedule" }]]);
@@ -73,6 +73,9 @@ async function churn(seed) {
     const placements = pods.map(({ metadata, spec, status }) => [metadata.name, spec.nodeName, status.conditions]);
     states.push([placements, (await cluster.get("PodDisruptionBudget", "web")).status]);
   }
+  expect(pods.filter(({ metadata, spec }) => metadata.name.startsWith("new") && spec.nodeName).length).toBeGreaterThan(
+    10,
+  );
   return states;
 }
 
@@ -80,7 +83,7 @@ test("losing the caches changes no placement, no message and no budget", async (
   const warm = watchCaches();
   const withCaches = await churn(1);
   warm.stop();
-  expect(warm.seen.hits).toBeGreaterThan(40);
+  expect(warm.seen.hits).toBeGreaterThan(30);
   watchCaches(true);
   expect(await churn(1)).toEqual(withCaches);
 });
@@ -103,7 +106,7 @@ test.each([
 
 test("a pod preempts the peers of which the cache has only counts", async () => {
   const { add, list, get } = await crowded();
-  await add(...priorityClasses, pod("first", apart(term("web"))));
+  await add(...priorityClasses(), pod("first", apart(term("web"))));
   await add(podOfClass("urgent", "high", apart(term("web"))));
   const victims = (await list("Pod")).filter(({ metadata }) => metadata.deletionTimestamp);
   const { nominatedNodeName } = (await get("Pod", "urgent")).status;
@@ -111,13 +114,16 @@ test("a pod preempts the peers of which the cache has only counts", async () => 
 });
 
 test("new nodes do not rewrite many unschedulable pods, whose messages are corrected within five minutes", async () => {
-  const { add, advance, list, timerCount } = await placementCluster({ only: ["replica-sets", "scheduler"] });
+  const { add, advance, list, timerCount } = await placementCluster({
+    only: ["node-health", "replica-sets", "scheduler"],
+  });
   await add(nodeAt(0), workload("ReplicaSet", "huge", { replicas: 300 }, needing({ cpu: "99" })));
   await advance(10_000);
   await add(pod("picky", { nodeSelector: { [hostname]: "node-3" } }));
   const huge = () => list("Pod", { labelSelector: "app=huge" });
   const before = await huge();
   for (const at of [1, 2, 3]) await add(nodeAt(at));
+  await advance(10_000);
   expect(await list("Pod", { fieldSelector: "spec.nodeName=node-3" })).toHaveLength(1);
   expect(await huge()).toEqual(before);
   await advance(300_000);

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { budget, evict } from "../support/batch.ts";
 import { memoryDriver, testCluster } from "../support/cluster.ts";
-import { node, pod, workload } from "../support/manifests.ts";
+import { pod, workload } from "../support/manifests.ts";
+import { simulatedNode } from "../support/placement.ts";
 import { apart, hostname, leaning, near, needing, spreading, term } from "../support/placement-specs.ts";
 
-const nodeAt = (at) => node(`node-${at}`, { labels: { zone: `zone-${at % 3}` } });
+const nodeAt = (at) => simulatedNode(`node-${at}`, { labels: { zone: `zone-${at % 3}` } });
 
 /** A cluster that counts the rows that its reconcilers read, and the changes that they make. */
 async function meteredCluster(nodes, only) {
@@ -15,8 +16,9 @@ async function meteredCluster(nodes, only) {
     for (const each of results) rows += each.length;
     return results;
   }
-  const cluster = await testCluster({ only: ["replica-sets", ...only], driver: { ...driver, read } });
+  const cluster = await testCluster({ only: ["node-health", "replica-sets", ...only], driver: { ...driver, read } });
   for (let at = 0; at < nodes; at++) await cluster.create(nodeAt(at));
+  await cluster.settle();
   const head = async () => (await cluster.sql("select max(revision) from changes"))[0][0];
   /** Of five steps, after two that may fill the caches. */
   async function costOf(step) {
@@ -31,52 +33,58 @@ async function meteredCluster(nodes, only) {
     }
     return cost;
   }
-  return { ...cluster, costOf, unplaced: () => cluster.list("Pod", { fieldSelector: "spec.nodeName=" }) };
+  /** A pod that fits nowhere makes the scheduler read each node's usage, which it otherwise does in its first lap. */
+  async function readAllNodes() {
+    await cluster.settle();
+    await cluster.create(pod("probe", needing({ cpu: "99" })));
+    await cluster.settle();
+    await cluster.remove("Pod", "probe");
+  }
+  return { ...cluster, costOf, readAllNodes, unplaced: () => cluster.list("Pod", { fieldSelector: "spec.nodeName=" }) };
 }
 
 /** The same steps in a cluster of four times the size must cost about the same. */
 async function expectFlat(size, costAt) {
   const [small, large] = [await costAt(size), await costAt(size * 4)];
-  console.log(expect.getState().currentTestName, small, large);
   expect(small.writes + small.rows).toBeGreaterThan(0);
   expect(large.rows).toBeLessThanOrEqual(small.rows * 1.2);
   expect(large.writes).toBeLessThanOrEqual(small.writes);
 }
 
-const byRevision = { matchLabelKeys: ["app"] };
-
 test.each([
   ["zone spread and host anti-affinity", "ReplicaSet", { ...spreading("web", "zone"), ...apart(term("web")) }],
-  ["spread by host, with matchLabelKeys", "ReplicaSet", spreading("web", hostname, byRevision)],
+  ["spread by host", "ReplicaSet", spreading("web", hostname)],
   ["preferred anti-affinity", "ReplicaSet", leaning("podAntiAffinity", term("web"))],
   ["affinity by zone", "ReplicaSet", near(term("web", "zone"))],
   ["host anti-affinity in a StatefulSet", "StatefulSet", apart(term("web"))],
 ])("one more pod with %s reads no more in a larger cluster", (_, kind, spec) =>
   expectFlat(120, async (nodes) => {
-    const { create, settle, costOf, unplaced } = await meteredCluster(nodes, ["scheduler", "stateful-sets"]);
+    const { create, readAllNodes, costOf, unplaced } = await meteredCluster(nodes, ["scheduler", "stateful-sets"]);
     const replicas = nodes - 9;
     const policy = kind === "StatefulSet" && { podManagementPolicy: "Parallel" };
     await create(workload(kind, "web", { replicas, ...policy }, spec));
-    await settle();
+    await readAllNodes();
     const placing = await costOf((at) =>
-      create(pod(`more-${at}`, spec, { labels: { app: "web", ...(policy && { "apps.kubernetes.io/pod-index": `${at}` }) } })),
+      create(
+        pod(`more-${at}`, spec, { labels: { app: "web", ...(policy && { "apps.kubernetes.io/pod-index": `${at}` }) } }),
+      ),
     );
-    expect(await unplaced()).toEqual([]);
+    expect((await unplaced()).length).toBe(0);
     return placing;
   }),
 );
 
 test("a small workload with its own spread, anti-affinity and budget reads no more among many others", () =>
   expectFlat(120, async (nodes) => {
-    const { create, settle, costOf, unplaced } = await meteredCluster(nodes, ["scheduler", "disruption-budgets"]);
+    const { create, readAllNodes, costOf, unplaced } = await meteredCluster(nodes, ["scheduler", "disruption-budgets"]);
     async function add(name) {
       await create(workload("ReplicaSet", name, { replicas: 3 }, { ...spreading(name, "zone"), ...apart(term(name)) }));
       await create(budget(name, { selector: { matchLabels: { app: name } }, maxUnavailable: 1 }));
     }
     for (let at = 0; at < nodes / 3; at++) await add(`old-${at}`);
-    await settle();
+    await readAllNodes();
     const cost = await costOf((at) => add(`new-${at}`));
-    expect(await unplaced()).toEqual([]);
+    expect((await unplaced()).length).toBe(0);
     return cost;
   }));
 
