@@ -3,6 +3,7 @@ import { deletionCostAnnotation } from "../kinds/pod/annotations.ts";
 import { isFinished, type PodFacts, type PodSummary } from "../kinds/pod/facts.ts";
 import { Pod } from "../kinds/pod/pod.ts";
 import { canonicalJson, own } from "../model/json.ts";
+import { memoized } from "../model/memoized.ts";
 import { controllerOf, isDeleting, type Labels, type OwnerReference, type Summary } from "../model/object.ts";
 import type { Tallies } from "../model/stored.ts";
 import { type OwnerId, ownerId, sortable } from "../model/terms.ts";
@@ -89,13 +90,16 @@ function sharedLabels({ metadata: { labels = {} } }: PodSummary, controller: Own
   return identity ? Object.fromEntries(Object.entries(labels).filter(([key]) => !identity.includes(key))) : labels;
 }
 
+/** The pods of one template share their labels. */
+const labelsField = memoized((labels: Labels) => canonicalJson(labels));
+
 function countsOf(pod: OwnedPod, controller: OwnerReference): Tallies {
   const { phase, readySinceMs, failedAtOnce } = pod.facts;
   const id = ownerId(pod.metadata.namespace, controller.uid);
   const name = ownedTally(id);
   if (isDeleting(pod)) return { [name]: { terminating: isFinished(phase) ? 0 : 1 } };
   if (isFinished(phase)) return { [name]: { failedAtOnce: failedAtOnce ? 1 : 0 } };
-  const active = { active: 1, [canonicalJson(sharedLabels(pod, controller))]: 1 };
+  const active = { active: 1, [labelsField(sharedLabels(pod, controller))]: 1 };
   if (readySinceMs === undefined || controller.kind === "DaemonSet") return { [name]: active };
   return { [name]: { ...active, ready: 1 }, [readySinceTally(id)]: { [sortable(readySinceMs)]: 1 } };
 }

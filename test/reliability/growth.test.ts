@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { budget, evict } from "../support/batch.ts";
 import { memoryDriver, testCluster } from "../support/cluster.ts";
-import { pod, workload } from "../support/manifests.ts";
+import { pod, podTemplate, workload } from "../support/manifests.ts";
 import { simulatedNode } from "../support/placement.ts";
 import { apart, hostname, leaning, near, needing, spreading, term } from "../support/placement-specs.ts";
 
@@ -52,24 +52,22 @@ async function expectFlat(size, costAt) {
 }
 
 test.each([
-  ["zone spread and host anti-affinity", "ReplicaSet", { ...spreading("web", "zone"), ...apart(term("web")) }],
-  ["spread by host", "ReplicaSet", spreading("web", hostname)],
-  ["preferred anti-affinity", "ReplicaSet", leaning("podAntiAffinity", term("web"))],
-  ["affinity by zone", "ReplicaSet", near(term("web", "zone"))],
-  ["host anti-affinity in a StatefulSet", "StatefulSet", apart(term("web"))],
-])("one more pod with %s reads no more in a larger cluster", (_, kind, spec) =>
+  ["zone spread and host anti-affinity", { ...spreading("web", "zone"), ...apart(term("web")) }],
+  ["spread by host", spreading("web", hostname)],
+  ["preferred anti-affinity", leaning("podAntiAffinity", term("web"))],
+  ["affinity by zone", near(term("web", "zone"))],
+])("one more pod with %s reads no more in a larger cluster", (_, spec) =>
   expectFlat(120, async (nodes) => {
-    const { create, readAllNodes, costOf, unplaced } = await meteredCluster(nodes, ["scheduler", "stateful-sets"]);
-    const replicas = nodes - 9;
-    const policy = kind === "StatefulSet" && { podManagementPolicy: "Parallel" };
-    await create(workload(kind, "web", { replicas, ...policy }, spec));
+    const { create, readAllNodes, costOf, unplaced } = await meteredCluster(nodes, ["scheduler"]);
+    const labels = { app: "web", set: "old" };
+    const template = podTemplate(labels, spec);
+    await create(workload("ReplicaSet", "web", { replicas: nodes - 9, selector: { matchLabels: labels }, template }));
     await readAllNodes();
+    // Each has a label of its own, as in a StatefulSet.
     const placing = await costOf((at) =>
-      create(
-        pod(`more-${at}`, spec, { labels: { app: "web", ...(policy && { "apps.kubernetes.io/pod-index": `${at}` }) } }),
-      ),
+      create(pod(`more-${at}`, spec, { labels: { app: "web", "apps.kubernetes.io/pod-index": `${at}` } })),
     );
-    expect((await unplaced()).length).toBe(0);
+    expect([(await unplaced()).length, placing.writes]).toEqual([0, 10]);
     return placing;
   }),
 );

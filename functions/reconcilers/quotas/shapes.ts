@@ -13,7 +13,7 @@ import type { Amounts } from "../../model/amounts.ts";
 import { memoized } from "../../model/memoized.ts";
 import type { KubeObject } from "../../model/object.ts";
 import { unitsOf } from "../../model/quantity.ts";
-import type { PersistentVolumeClaim, PodSpec, Service } from "../../schema/generated/core-v1.ts";
+import type { PersistentVolumeClaim, PodAffinityTerm, PodSpec, Service } from "../../schema/generated/core-v1.ts";
 import { podAmounts } from "./pod-amounts.ts";
 
 export interface Shape {
@@ -43,13 +43,15 @@ const allDevices = 32;
 /** A status or an annotation can give any text as a class's name. */
 const plainName = (name: string): string => name.slice(0, 253).replace(/[^\w.-]/g, "?");
 
+const leavesHome = ({ namespaces, namespaceSelector }: PodAffinityTerm): boolean =>
+  Boolean(namespaces?.length || namespaceSelector);
+
 function reachesOtherNamespaces({ affinity }: PodSpec): boolean {
-  return [affinity?.podAffinity, affinity?.podAntiAffinity]
-    .flatMap((rules) => [
-      ...(rules?.requiredDuringSchedulingIgnoredDuringExecution ?? []),
-      ...(rules?.preferredDuringSchedulingIgnoredDuringExecution ?? []).map((each) => each.podAffinityTerm),
-    ])
-    .some(({ namespaces, namespaceSelector }) => namespaces?.length || namespaceSelector);
+  return [affinity?.podAffinity, affinity?.podAntiAffinity].some(
+    (rules) =>
+      rules?.requiredDuringSchedulingIgnoredDuringExecution?.some(leavesHome) ||
+      rules?.preferredDuringSchedulingIgnoredDuringExecution?.some((each) => leavesHome(each.podAffinityTerm)),
+  );
 }
 
 function podShape(pod: Pod): Shape {

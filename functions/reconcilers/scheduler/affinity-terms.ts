@@ -1,6 +1,7 @@
+import { memoized } from "../../model/memoized.ts";
 import { type Selector, selectorOf } from "../../model/selectors.ts";
 import { holderTerms } from "../../model/terms.ts";
-import type { Pod, PodAffinity, PodAffinityTerm } from "../../schema/generated/core-v1.ts";
+import type { Affinity, Pod, PodAffinity, PodAffinityTerm } from "../../schema/generated/core-v1.ts";
 import { identityLabelsByKind } from "../../workloads/owned-pod-index.ts";
 
 export const identityLabels: ReadonlySet<string> = new Set([...identityLabelsByKind.values()].flat());
@@ -34,12 +35,18 @@ function termsOf(affinity: PodAffinity | undefined, wants: PeerTerm["wants"], ho
   ];
 }
 
+/** The pods of one template share their affinity, and so by namespace its terms. */
+const termsByHome = memoized((_affinity: Affinity) => new Map<string, PeerTerm[]>());
+
 export function peerTermsOf({ metadata: { namespace = "" }, spec: { affinity } }: Pod): PeerTerm[] | undefined {
   if (!affinity?.podAffinity && !affinity?.podAntiAffinity) return undefined;
-  return [
+  const known = termsByHome(affinity);
+  const terms = known.get(namespace) ?? [
     ...termsOf(affinity.podAffinity, "near", namespace),
     ...termsOf(affinity.podAntiAffinity, "apart", namespace),
   ];
+  known.set(namespace, terms);
+  return terms;
 }
 
 /** A term of required anti-affinity. */

@@ -1,7 +1,7 @@
 import type { NodeInfo, NodeWindow } from "./node-window.ts";
 import { type Evaluator, objectionTo } from "./rule.ts";
 
-/** How many of the nodes that will do are compared for one pod. */
+/** How many nodes are compared for one pod, if all of them will do. */
 const sampleSizes = { plain: 100, preferring: 500 };
 
 export function bestOf(nodeInfos: NodeInfo[], evaluators: Evaluator[]): NodeInfo | undefined {
@@ -34,17 +34,19 @@ export class Search {
     const window = this.#window;
     const hasPreferences = evaluators.some((evaluator) => evaluator.hasPreferences);
     const wanted = hasPreferences ? sampleSizes.preferring : sampleSizes.plain;
+    const enough = hasPreferences ? wanted : this.#enough;
     for (;;) {
-      const found = this.#sample(evaluators, wanted);
-      if (window.isWhole || found.length >= (hasPreferences ? wanted : this.#enough)) return found;
+      const found = this.#sample(evaluators, wanted, enough);
+      if (window.isWhole || found.length >= enough) return found;
       await window.widen();
     }
   }
 
-  #sample(evaluators: Evaluator[], wanted: number): NodeInfo[] {
+  /** It looks at `wanted` nodes, and on until it has `enough`. */
+  #sample(evaluators: Evaluator[], wanted: number, enough: number): NodeInfo[] {
     const { nodeInfos } = this.#window;
     const found: NodeInfo[] = [];
-    for (let looked = 0; looked < nodeInfos.length && found.length < wanted; looked++) {
+    for (let looked = 0; looked < nodeInfos.length && (looked < wanted || found.length < enough); looked++) {
       const nodeInfo = nodeInfos[this.#next++ % nodeInfos.length];
       if (nodeInfo && !objectionTo(nodeInfo, evaluators)) found.push(nodeInfo);
     }
