@@ -104,6 +104,17 @@ test.each([
   expect([races.length, await nodeOf("first"), await nodeOf("second")]).toEqual([0, "node-6", undefined]);
 });
 
+test("cached counts follow a node that moves with its pods to another zone", async () => {
+  const { add, patch, nodeOf } = await crowded();
+  const shy = (name) => pod(name, apart(term("web", "zone")));
+  await add(nodeAt(6));
+  await patch("Node", "node-6", { metadata: { labels: { zone: "empty" } } });
+  await add(shy("first"));
+  await patch("Node", "node-0", { metadata: { labels: { zone: "empty" } } });
+  await add(shy("second"));
+  expect([await nodeOf("first"), await nodeOf("second")]).toEqual(["node-6", undefined]);
+});
+
 test("a pod preempts the peers of which the cache has only counts", async () => {
   const { add, list, get } = await crowded();
   await add(...priorityClasses(), pod("first", apart(term("web"))));

@@ -72,6 +72,20 @@ test.each([
   }),
 );
 
+test("placing a pod after a node has joined and got its zone reads no more in a larger cluster", () =>
+  expectFlat(120, async (nodes) => {
+    const { create, patch, readAllNodes, costOf, unplaced } = await meteredCluster(nodes, ["scheduler"]);
+    await create(workload("ReplicaSet", "web", { replicas: nodes }, apart(term("web"))));
+    await readAllNodes();
+    const cost = await costOf(async (at) => {
+      await create(simulatedNode(`new-${at}`));
+      await patch("Node", `new-${at}`, { metadata: { labels: { zone: "zone-0" } } });
+      await patch("ReplicaSet", "web", { spec: { replicas: nodes + at + 1 } });
+    });
+    expect((await unplaced()).length).toBe(0);
+    return cost;
+  }));
+
 test("a small workload with its own spread, anti-affinity and budget reads no more among many others", () =>
   expectFlat(120, async (nodes) => {
     const { create, readAllNodes, costOf, unplaced } = await meteredCluster(nodes, ["scheduler", "disruption-budgets"]);

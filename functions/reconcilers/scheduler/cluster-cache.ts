@@ -24,14 +24,16 @@ export interface Resident extends Identified {
 export interface PeerCounts {
   /** They also depend on nodes' taints. */
   readonly mindsTaints?: boolean;
+  /** False for a pod that would add nothing on any node. */
+  concerns(pod: Omit<Resident, "nodeInfo">): boolean;
   /** Adds any pod, or with a `count` of -1 takes it out. */
   count(resident: Resident, count: 1 | -1): void;
 }
 
 interface KeptCounts {
   counts: PeerCounts;
-  /** How many pods were read for them. */
-  rows: number;
+  /** The node of each pod that they may concern, by its UID. */
+  nodeOf: Map<string, string>;
   /** The tallies whose field `pods` changes when those pods do. */
   tallyNames: string[];
 }
@@ -66,7 +68,7 @@ export class ClusterCache implements Following {
   }
 
   get rows(): number {
-    return [...this.#counts.values()].reduce((sum, { rows }) => sum + rows, 2 * this.nodeCount);
+    return [...this.#counts.values()].reduce((sum, { nodeOf }) => sum + nodeOf.size, 2 * this.nodeCount);
   }
 
   /** The tallies that guard the counts. */
@@ -146,11 +148,19 @@ export class ClusterCache implements Following {
   }
 
   #count(pod: Pod, count: 1 | -1): void {
-    const node = this.node(pod.spec.nodeName ?? "");
-    if (node) {
-      const resident = { metadata: pod.metadata, nodeInfo: { node }, terms: lastingTermsOf(pod) };
-      for (const { counts } of this.#counts.values()) counts.count(resident, count);
-    } else if (count > 0) this.#counts.clear(); // It would have to be counted once its node appears.
+    const { metadata, spec } = pod;
+    const node = this.node(spec.nodeName ?? "");
+    const terms = lastingTermsOf(pod);
+    for (const [id, { counts, nodeOf }] of this.#counts) {
+      if (count < 0) nodeOf.delete(metadata.uid);
+      if (!counts.concerns({ metadata, terms })) continue;
+      // On a missing node, it would have to be counted once that appears.
+      if (!node) this.#counts.delete(id);
+      else {
+        counts.count({ metadata, terms, nodeInfo: { node } }, count);
+        if (count > 0) nodeOf.set(metadata.uid, node.metadata.name);
+      }
+    }
   }
 
   #followNode({ key, revision }: Change, object: Node | undefined): void {
@@ -167,8 +177,8 @@ export class ClusterCache implements Following {
     const hasMoved = !was || !is || !equal(was.metadata.labels, is.metadata.labels);
     if (!hasMoved && equal(was.facts.taints, is.facts.taints)) return;
     this.#ofNodes.clear();
-    // A new node has none of the counted pods.
-    if (!was) return;
-    for (const [id, { counts }] of this.#counts) if (hasMoved || counts.mindsTaints) this.#counts.delete(id);
+    // Nodes mostly get their labels before their pods come, and leave after those have gone.
+    for (const [id, { counts, nodeOf }] of was ? this.#counts : [])
+      if ((hasMoved || counts.mindsTaints) && [...nodeOf.values()].includes(name)) this.#counts.delete(id);
   }
 }

@@ -191,8 +191,9 @@ export class Peers {
     if (canFollow && peers.length >= largeGroup && !found.some(({ isPartial }) => isPartial)) {
       await this.#window.cacheAll();
       const tallyNames = guarded.map(({ tallyName }) => tallyName);
+      const nodeOf = new Map(peers.map(({ metadata, nodeInfo }) => [metadata.uid, nodeInfo.node.metadata.name]));
       // An unchanged fingerprint shows that all was read as it was at the cache's revision.
-      if (!reader.sawChange) reader.cache.keepCounts(id, { counts, rows: peers.length, tallyNames });
+      if (!reader.sawChange) reader.cache.keepCounts(id, { counts, nodeOf, tallyNames });
     }
     return { counts, guards: guarded.map(({ guard }) => guard) };
   }

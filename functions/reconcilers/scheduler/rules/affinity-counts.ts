@@ -52,6 +52,14 @@ export class AffinityCounts implements PeerCounts {
     return this.needed.every((term) => this.#selects(term, pod));
   }
 
+  concerns({ metadata, terms: theirs = noTerms }: Omit<Resident, "nodeInfo">): boolean {
+    const { terms, labels } = this.#incoming;
+    return (
+      terms.some((term) => this.#selects(term, metadata)) ||
+      theirs.some(({ selector }) => selector && matches(selector, labels))
+    );
+  }
+
   /** `preferred` are those of its own preferences to test. */
   count(resident: Resident, count: 1 | -1, preferred: PeerTerm[] = this.preferred): void {
     const { metadata, nodeInfo, isNominated, terms: theirs = noTerms } = resident;

@@ -1,6 +1,6 @@
 import type { NodeSummary } from "../../../kinds/node/facts.ts";
 import { memoized } from "../../../model/memoized.ts";
-import { isDeleting } from "../../../model/object.ts";
+import { type Identified, isDeleting } from "../../../model/object.ts";
 import { matches, type Selector, selectorOf } from "../../../model/selectors.ts";
 import type { TopologySpreadConstraint } from "../../../schema/generated/core-v1.ts";
 import { type NodeConstraints, repellingTaint, selectsNode, sizeOfConstraints } from "../../../workloads/node-fit.ts";
@@ -60,10 +60,14 @@ class SpreadCounts implements PeerCounts {
   }
 
   /** As upstream, an empty selector counts no pod. */
-  isCounted(pod: Resident): boolean {
+  concerns(pod: Identified): boolean {
     const { namespace, labels } = pod.metadata;
     if (namespace !== this.#namespace || this.#selector.length === 0 || isDeleting(pod)) return false;
-    return matches(this.#selector, labels) && this.#includes(pod.nodeInfo.node);
+    return matches(this.#selector, labels);
+  }
+
+  isCounted(pod: Resident): boolean {
+    return this.concerns(pod) && this.#includes(pod.nodeInfo.node);
   }
 
   count(pod: Resident, count: 1 | -1): void {
