@@ -30,6 +30,8 @@ export function isHeartbeat({ kind, subresource, object, old }: AdmissionRequest
 
 /** Refuses writes while recent changes, which may not be pruned yet, fill the watch window past its ceiling. */
 export function windowCeiling(limits: HistoryLimits): AdmissionStep {
+  // Every write reads the ledger, and it changes only when the pruner has run.
+  let last = { text: undefined as string | undefined, ledger: new LogLedger() };
   return {
     name: "window-ceiling",
     sees: [everyWrite],
@@ -37,7 +39,9 @@ export function windowCeiling(limits: HistoryLimits): AdmissionStep {
     readAhead: measured,
     async validate(request) {
       const { namespace, context } = request;
-      if (!new LogLedger(await measured(context.read)).isClosedTo(namespace, limits)) return;
+      const text = await measured(context.read);
+      if (text !== last.text) last = { text, ledger: new LogLedger(text) };
+      if (!last.ledger.isClosedTo(namespace, limits)) return;
       if (context.dryRun || advancesDeletion(request) || isHeartbeat(request)) return;
       const where = namespace ? `in the namespace ${namespace}` : "to cluster-wide objects";
       const minutes = Math.ceil(limits.minAgeMs / 60_000);

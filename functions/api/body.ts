@@ -1,5 +1,6 @@
 import type { Kind } from "../kinds/kind.ts";
 import { badRequest, StatusError } from "../model/errors.ts";
+import { lazily } from "../model/memoized.ts";
 import type { KubeObject } from "../model/object.ts";
 import { thenPause } from "../model/pacing.ts";
 import { decodeObject, undecodable } from "../registry/decode.ts";
@@ -8,6 +9,8 @@ import { maxBodyValues, maxYamlTokens } from "../schema/limits.ts";
 import type { StructSchema } from "../schema/schema.ts";
 import type { Call } from "./call.ts";
 import { readBytes, readText } from "./upload.ts";
+
+const loadProtobuf = lazily(() => import("../schema/protobuf.ts"));
 
 const protobuf = "application/vnd.kubernetes.protobuf";
 const longestReportedPath = 256;
@@ -54,7 +57,7 @@ export async function readDocument(call: Call, schema: StructSchema): Promise<Do
   if (mediaType !== protobuf || !takesProtobuf) {
     throw unsupportedMediaType(["application/json", "application/yaml", ...(takesProtobuf ? [protobuf] : [])]);
   }
-  const { decodeProtobuf } = await import("../schema/protobuf.ts");
+  const { decodeProtobuf } = await loadProtobuf();
   return { value: await thenPause(() => decodeProtobuf(schema, body)), duplicates: [] };
 }
 

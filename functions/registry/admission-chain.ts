@@ -1,16 +1,27 @@
+import { memoized } from "../model/memoized.ts";
 import type { AdmissionRequest, AdmissionStep, Match } from "./admission.ts";
 import { checkAddress, decodeObject } from "./decode.ts";
 import type { Reader } from "./reader.ts";
 
-function isMatch(
-  { kinds, verbs, subresources }: Match,
-  { kind, verb, subresource = "" }: Pick<AdmissionRequest, "kind" | "verb" | "subresource">,
-): boolean {
+function isMatch({ kinds, verbs, subresources }: Match, { kind, verb, subresource = "" }: Write): boolean {
   return (
     verbs.includes(verb) &&
     (subresources ? subresources === "*" || subresources.includes(subresource) : !subresource) &&
     (kinds === "*" || kinds.some(({ resource }) => resource === kind.resource))
   );
+}
+
+type Write = Pick<AdmissionRequest, "kind" | "verb" | "subresource">;
+
+/** Yields the steps that see a write. It finds them once for each kind, verb and subresource. */
+export function stepsSeeing(all: AdmissionStep[]): (write: Write) => AdmissionStep[] {
+  const ofKind = memoized((_kind: Write["kind"]) => new Map<string, AdmissionStep[]>());
+  return (write) => {
+    const [known, id] = [ofKind(write.kind), write.subresource ? `${write.verb} ${write.subresource}` : write.verb];
+    const steps = known.get(id) ?? all.filter(({ sees }) => sees.some((match) => isMatch(match, write)));
+    known.set(id, steps);
+    return steps;
+  };
 }
 
 /** The steps that see one write. */
@@ -20,8 +31,8 @@ export class AdmissionChain {
   readonly #steps: AdmissionStep[];
   readonly #write: Pick<AdmissionRequest, "kind" | "verb">;
 
-  constructor(all: AdmissionStep[], write: Pick<AdmissionRequest, "kind" | "verb" | "subresource">, isModel = false) {
-    this.#steps = all.filter(({ sees }) => sees.some((match) => isMatch(match, write)));
+  constructor(stepsFor: (write: Write) => AdmissionStep[], write: Write, isModel = false) {
+    this.#steps = stepsFor(write);
     this.#write = write;
     this.isRepeatable = isModel;
   }

@@ -10,7 +10,7 @@ import { paced } from "../model/pacing.ts";
 import type { Guard } from "../model/stored.ts";
 import { maxCauses } from "../schema/limits.ts";
 import type { AdmissionRequest, AdmissionStep, DeleteOptions, WriteContext } from "./admission.ts";
-import { AdmissionChain } from "./admission-chain.ts";
+import { AdmissionChain, stepsSeeing } from "./admission-chain.ts";
 import { conversionOf } from "./conversion/converter.ts";
 import { wantedAcrossVersions } from "./conversion/ownership.ts";
 import { asViewed, blankOf } from "./decode.ts";
@@ -41,10 +41,10 @@ function requestFor({ kind, namespace, name }: Target, context: WriteContext, wr
 
 /** The one path of every write, a client's or a reconciler's: default, admit, validate, finalize. It stores nothing. */
 export class Pipeline {
-  readonly #steps: AdmissionStep[];
+  readonly #steps: ReturnType<typeof stepsSeeing>;
 
   constructor(steps: AdmissionStep[]) {
-    this.#steps = steps;
+    this.#steps = stepsSeeing(steps);
   }
 
   /** Whether an update of this subresource may start from `narrowDraftOf`. */
