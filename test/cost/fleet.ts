@@ -31,7 +31,7 @@ async function runPod(worker, kubelet, nodeName, name) {
   return kubelet.patch("Pod", name, { status }, { subresource: "status" });
 }
 
-async function joinNode(worker, name, podCount) {
+async function joinNode(worker, name, podCount, renewEveryMs) {
   const kubelet = await nodeClient(worker, name);
   const network = await clientFor(worker, nodeNetworkPrefix + name, [nodeNetworksGroup]);
   const { metadata } = await kubelet.create(node(name));
@@ -39,7 +39,7 @@ async function joinNode(worker, name, podCount) {
   const lease = await kubelet.create({
     ...{ apiVersion: "coordination.k8s.io/v1", kind: "Lease" },
     metadata: { name, namespace: "kube-node-lease", ownerReferences },
-    spec: { holderIdentity: name, leaseDurationSeconds: kubeletRhythm.nodeLeaseDurationSeconds },
+    spec: { holderIdentity: name, leaseDurationSeconds: (4 * renewEveryMs) / 1000 },
   });
   const pods = [];
   for (let at = 0; at < podCount; at++) pods.push(await runPod(worker, kubelet, name, `${name}-${at}`));
@@ -108,7 +108,7 @@ export async function joinNodes(
   { pods = 0, reportsStatus = true, renewEveryMs = agentRenewsEveryMs } = {},
 ) {
   const nodes = [];
-  for (let at = 0; at < count; at++) nodes.push(await joinNode(worker, `node-${at}`, pods));
+  for (let at = 0; at < count; at++) nodes.push(await joinNode(worker, `node-${at}`, pods, renewEveryMs));
 
   const chores = [];
   function repeat(items, everyMs, work) {

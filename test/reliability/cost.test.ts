@@ -38,7 +38,7 @@ test("once Events have expired and history is pruned, a settled cluster sets no 
 });
 
 // A lone node shares the cost of pruning and of its health checks with no other, so it is the dearest case.
-test("a lone node's Lease renewal, every 10 seconds, writes at most 6 rows with pruning and health checks", async () => {
+test("a lone node's Lease renewal, every 10 seconds, writes at most 5.2 rows with pruning and health checks", async () => {
   const worker = startWorker();
   const renewEveryMs = 10_000;
   const fleet = await joinNodes(worker, 1, { reportsStatus: false, renewEveryMs });
@@ -50,7 +50,7 @@ test("a lone node's Lease renewal, every 10 seconds, writes at most 6 rows with 
 
   const { rowsWritten } = await worker.measure(() => fleet.run(renewals * renewEveryMs));
   expect((await floor()) - before).toBeGreaterThanOrEqual(renewals);
-  expect(rowsWritten / renewals).toBeLessThanOrEqual(6);
+  expect(rowsWritten / renewals).toBeLessThan(5.25);
   expect((await worker.get("Node", "node-0")).status.conditions[0].status).toBe("True");
 });
 

@@ -14,8 +14,14 @@ export const graceMs = 50_000;
 const startupGraceMs = 60_000;
 /** Longer than a kubelet takes between renewals, so that a node whose clock is behind is still heard. */
 const shortestWaitMs = 25_000;
-/** Checks fall on multiples of the first, and a deadline between two on one of the second, so that groups share a commit. */
-const ticks = { checkMs: 30_000, deadlineMs: 5000 };
+/** A deadline falls on a multiple of this. */
+const deadlineTickMs = 5000;
+/**
+ * Checks fall on multiples of one of these, so that groups share a commit. Each is the grace less the time between two
+ * renewals, which is 10 seconds for a kubelet's usual Lease, and 20 for the agent's longer one.
+ */
+const checkTicksMs = { usual: 40_000, longer: 30_000 };
+const usualLeaseSeconds = 40;
 /** Nodes are checked in groups, since each timer costs written rows at each check. */
 const groups = 8;
 const leaseNamespace = "kube-node-lease";
@@ -23,6 +29,7 @@ const leaseNamespace = "kube-node-lease";
 interface SignFacts {
   /** When it last reported, by the node's clock, and for a Lease also by the server's. */
   reportedAt?: (string | null | undefined)[];
+  leaseSeconds?: number;
 }
 
 /** Both a term, and the key that checks its holders. */
@@ -49,7 +56,9 @@ const renewalIndex: Index<Lease, SignFacts> = {
   kinds: [Lease],
   facts({ metadata: { namespace, managedFields = [] }, spec }) {
     const written = managedFields.flatMap(({ time }) => time ?? []).sort();
-    return namespace === leaseNamespace ? { reportedAt: [spec.renewTime, written.at(-1)] } : {};
+    return namespace === leaseNamespace
+      ? { reportedAt: [spec.renewTime, written.at(-1)], leaseSeconds: spec.leaseDurationSeconds }
+      : {};
   },
 };
 
@@ -62,6 +71,7 @@ export interface Signs {
   sign: string;
   hasReported: boolean;
   timesMs: number[];
+  hasLongerLease: boolean;
 }
 
 export async function signsOf(read: Reader, node: Summary<NodeFacts & SignFacts>): Promise<Signs> {
@@ -73,6 +83,7 @@ export async function signsOf(read: Reader, node: Summary<NodeFacts & SignFacts>
     sign: hashText([metadata.uid, facts.ready, reported, renewed].join()),
     hasReported: facts.ready !== undefined,
     timesMs: [reported, renewed, written].map((time) => Date.parse(time ?? "") || 0),
+    hasLongerLease: (lease?.facts?.leaseSeconds ?? 0) > usualLeaseSeconds,
   };
 }
 
@@ -112,7 +123,7 @@ export function checkGroup(
   function track({ name, sign, hasReported, timesMs }: Signs): Heartbeat {
     const waitFrom = (heardMs: number): Heartbeat => {
       const endMs = Math.max(heardMs + (hasReported ? graceMs : startupGraceMs), now + shortestWaitMs);
-      return { sign, dueMs: Math.ceil(endMs / ticks.deadlineMs) * ticks.deadlineMs };
+      return { sign, dueMs: Math.ceil(endMs / deadlineTickMs) * deadlineTickMs };
     };
     const known = own(memo?.heard, name);
     if (known?.sign === sign) {
@@ -129,7 +140,8 @@ export function checkGroup(
 
   const heard: GroupMemo["heard"] = {};
   const silent: Signs[] = [];
-  let nextCheckMs = (Math.floor(now / ticks.checkMs) + 1) * ticks.checkMs;
+  const tickMs = nodes.some(({ hasLongerLease }) => hasLongerLease) ? checkTicksMs.longer : checkTicksMs.usual;
+  let nextCheckMs = (Math.floor(now / tickMs) + 1) * tickMs;
   for (const node of nodes) {
     const heartbeat = track(node);
     heard[node.name] = heartbeat;
