@@ -6,9 +6,11 @@ import type { KubeObject } from "./object.ts";
 /** Finding the shortest diff takes the square of its length. Past this, both texts are shown whole. */
 const maxEditLength = 2000;
 
-/** It goes through JSON text so that 64-bit integers stay exact. */
+/** It goes through JSON text so that 64-bit integers stay exact. A check for repeated keys would compare all pairs. */
 export function yamlOf(object: KubeObject | undefined): string {
-  return object ? stringify(parse(stringifyJson(object), { intAsBigInt: true }), { version: "1.1", lineWidth: 0 }) : "";
+  if (!object) return "";
+  const exact = parse(stringifyJson(object), { intAsBigInt: true, uniqueKeys: false });
+  return stringify(exact, { version: "1.1", lineWidth: 0 });
 }
 
 function marked(sign: string, text: string): string[] {

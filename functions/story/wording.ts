@@ -41,26 +41,35 @@ const incidental =
 /** The status fields that others act on. They are named first. */
 const telling = /^status\.(phase|readyReplicas|succeeded|failed|conditions\[(Ready|Complete|Failed)\]\.status)$/;
 
+/** An item of a custom resource's list may hold anything under these keys. */
+function nameOfItem(item: unknown): string | undefined {
+  const name = isRecord(item) ? (item.name ?? item.type) : undefined;
+  return name === undefined || typeof name === "object" ? undefined : String(name);
+}
+
 /** A list's items by `name` or `type` if that tells them apart, and else by place. */
 export function itemsOf(list: unknown[]): Map<string, unknown> {
-  const named = new Map(
-    list.map((item, at) => [String((isRecord(item) ? (item.name ?? item.type) : undefined) ?? at), item]),
-  );
+  const named = new Map(list.map((item, at) => [nameOfItem(item) ?? String(at), item]));
   return named.size === list.length ? named : new Map(list.map((item, at) => [String(at), item]));
 }
 
-export function differences(was: unknown, is: unknown, path: string): Difference[] {
+/** Each field repeats the path above it, and each level compares all below it. What lies beyond these is one field. */
+const mostOfPath = { characters: 400, levels: 16 };
+
+export function differences(was: unknown, is: unknown, path = "", level = 0): Difference[] {
   if (equal(was, is)) return [];
+  if (path.length > mostOfPath.characters) return [{ path: `${path.slice(0, mostOfPath.characters)}…`, was, is }];
   const sides = [was, is].filter((side) => side !== undefined);
-  if (sides.every(Array.isArray)) {
+  const areLists = sides.every(Array.isArray);
+  if (level === mostOfPath.levels || !(areLists || sides.every(isRecord))) return [{ path, was, is }];
+  if (areLists) {
     const [old, next] = [itemsOf((was ?? []) as unknown[]), itemsOf((is ?? []) as unknown[])];
     const keys = [...new Set([...next.keys(), ...old.keys()])];
-    return keys.flatMap((key) => differences(old.get(key), next.get(key), `${path}[${key}]`));
+    return keys.flatMap((key) => differences(old.get(key), next.get(key), `${path}[${key}]`, level + 1));
   }
-  if (!sides.every(isRecord)) return [{ path, was, is }];
   const [old, next] = [was, is] as (JsonRecord | undefined)[];
   const keys = Object.keys({ ...next, ...old });
-  return keys.flatMap((key) => differences(own(old, key), own(next, key), path ? `${path}.${key}` : key));
+  return keys.flatMap((key) => differences(own(old, key), own(next, key), path ? `${path}.${key}` : key, level + 1));
 }
 
 function phrase({ path, was, is }: Difference): string {
@@ -80,12 +89,13 @@ function listed(found: Difference[]): string | undefined {
 
 function wordsForUpdate(change: Change, before: KubeObject, after: KubeObject): Pick<Step, "action" | "detail"> {
   if (beginsDeletion(change)) return { action: "began to delete" };
-  const all = differences(before, after, "").filter(({ path }) => !incidental.test(path));
+  const all = differences(before, after).filter(({ path }) => !incidental.test(path));
   const wishes = all.filter(({ path }) => !path.startsWith("status."));
   if (wishes.length === 0) return { action: all.length > 0 ? "set the status of" : "touched", detail: listed(all) };
   const inSpec = wishes.filter(({ path }) => path.startsWith("spec."));
   const only = inSpec.length === 1 ? inSpec[0] : undefined;
-  if (only?.path === "spec.replicas") return { action: "scaled", detail: `from ${only.was ?? 0} to ${only.is ?? 0}` };
+  const counts = only?.path === "spec.replicas" ? [only.was ?? 0, only.is ?? 0] : undefined;
+  if (counts?.every(Number.isInteger)) return { action: "scaled", detail: `from ${counts.join(" to ")}` };
   if (only?.path === "spec.nodeName" && change.resource === Pod.resource) {
     return { action: "bound", detail: `to ${only.is}` };
   }

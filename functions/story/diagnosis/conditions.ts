@@ -68,11 +68,15 @@ export async function unobserved(
   };
 }
 
+/** A task, such as a build, has `Succeeded=Unknown` for as long as it runs. */
+function isFault({ type, status }: Condition): boolean {
+  if (status === "True") return unwanted.test(type);
+  return wanted.test(type) && (type !== "Succeeded" || status === "False");
+}
+
 export function reportedFault(object: KubeObject): Verdict | undefined {
   const next = "Do what the message asks, or read the log of its controller.";
-  const faults = conditionsOf(object).filter(({ type, status }) =>
-    status === "True" ? unwanted.test(type) : wanted.test(type),
-  );
+  const faults = conditionsOf(object).filter(isFault);
   const fault = faults.find(({ status }) => status === "True") ?? faults.find(({ message }) => message) ?? faults[0];
   if (fault) {
     const sinceMs = msOf(fault.lastTransitionTime) || createdMs(object);

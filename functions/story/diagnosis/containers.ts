@@ -13,8 +13,11 @@ const imageAdvice = new Map([
   ["ErrImageNeverPull", "Load the image onto the node, or change imagePullPolicy."],
 ]);
 
-/** A container that is between two crashes has restarted at least this often, and not run for longer. */
-const crashLoop = { restarts: 2, runMs: 120_000 };
+/**
+ * A container that is between two crashes has restarted at least this often, and has not outlasted its last run by
+ * `runMs`. A kubelet forgets its back-off after a run of `soundRunMs`.
+ */
+const crashLoop = { restarts: 2, runMs: 120_000, soundRunMs: 600_000 };
 
 function isInit({ spec }: Pod, { name }: ContainerStatus): boolean {
   return Boolean(spec.initContainers?.some((each) => each.name === name));
@@ -55,9 +58,21 @@ function ending(pod: Pod, status: ContainerStatus, end: ContainerStateTerminated
   };
 }
 
+/** A running container, ready or not, that will probably crash again. */
+export function betweenCrashes(pod: Pod, status: ContainerStatus, nowMs: number): Verdict | undefined {
+  const { state, lastState, restartCount, ready } = status;
+  const end = lastState.terminated;
+  if (!end || !state.running || restartCount < crashLoop.restarts) return undefined;
+  const ranMs = nowMs - (msOf(state.running.startedAt) || nowMs);
+  const lastRunMs = msOf(end.startedAt) ? msOf(end.finishedAt) - msOf(end.startedAt) : Number.POSITIVE_INFINITY;
+  const isLoop =
+    lastRunMs < crashLoop.soundRunMs ? ranMs < lastRunMs + crashLoop.runMs : !ready && ranMs < crashLoop.runMs;
+  return isLoop ? ending(pod, status, end) : undefined;
+}
+
 /** What a kubelet's report shows to be wrong with one container. */
 export function containerFault(pod: Pod, status: ContainerStatus, nowMs: number): Verdict | undefined {
-  const { state, lastState, restartCount, ready } = status;
+  const { state, lastState, restartCount } = status;
   const { reason = "ContainerCreating", message } = state.waiting ?? {};
   if (reason === "CrashLoopBackOff") return ending(pod, status, lastState.terminated);
   const advice = imageAdvice.get(reason);
@@ -74,8 +89,5 @@ export function containerFault(pod: Pod, status: ContainerStatus, nowMs: number)
     const restarts = pod.spec.restartPolicy === "Always" && !isInit(pod, status) && restartCount > 0;
     return state.terminated.exitCode !== 0 || restarts ? ending(pod, status, state.terminated) : undefined;
   }
-  const ranMs = nowMs - (msOf(state.running?.startedAt) || nowMs);
-  const isBetweenCrashes =
-    !ready && restartCount >= crashLoop.restarts && ranMs < crashLoop.runMs && lastState.terminated;
-  return isBetweenCrashes ? ending(pod, status, lastState.terminated) : undefined;
+  return betweenCrashes(pod, status, nowMs);
 }

@@ -8,7 +8,7 @@ import { environmentNeeds, mountsOf } from "../../reconcilers/simulated/needs.ts
 import { configError, readSupplies } from "../../reconcilers/simulated/supplies.ts";
 import type { ContainerStatus } from "../../schema/generated/core-v1.ts";
 import { unusableClaim } from "./claims.ts";
-import { containerFault, containerName, logsOf } from "./containers.ts";
+import { betweenCrashes, containerFault, containerName, logsOf } from "./containers.ts";
 import {
   createdMs,
   type Examiner,
@@ -140,6 +140,11 @@ function gated(pod: Pod): Verdict | undefined {
   };
 }
 
+function readyForNow(pod: Pod, nowMs: number): Verdict | undefined {
+  const [crash] = statusesOf(pod).flatMap((status) => betweenCrashes(pod, status, nowMs) ?? []);
+  return crash && { ...crash, problem: `is ready for now, but ${crash.problem}` };
+}
+
 export const examinePod: Examiner<Pod> = async (pod, inquiry) => {
   const { nodeName } = pod.spec;
   if (pod.status.phase === "Succeeded") return undefined;
@@ -147,7 +152,7 @@ export const examinePod: Examiner<Pod> = async (pod, inquiry) => {
   if (!nodeName) return unplaced(pod, inquiry);
   const node = await lostNode(inquiry, nodeName);
   const isReady = readySinceMs(pod) !== undefined;
-  if (isReady && !node) return undefined;
+  if (isReady && !node) return readyForNow(pod, inquiry.nowMs);
   const onNode = {
     reason: "NotReady",
     problem: `${isReady ? "was last seen ready" : "is not ready"} on the node ${nodeName}`,

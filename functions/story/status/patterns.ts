@@ -54,7 +54,7 @@ function writesByField(changes: Change[]): Map<string, FieldWrite[]> {
     const [before, after] = [change.before, change.after].map((stored) => stored && withoutBookkeeping(stored.object));
     if (!before || !after) byField.clear();
     else {
-      const found = differences(before, after, "").filter(({ path }) => !unremarkable.test(path));
+      const found = differences(before, after).filter(({ path }) => !unremarkable.test(path));
       for (const { path, is } of found.slice(0, mostFields)) {
         byField.set(path, [...(byField.get(path) ?? []), { change, value: is }]);
       }
