@@ -1,7 +1,8 @@
 import { type StatusReply, statusPath } from "../../model/status-replies.ts";
+import { namespaceFlag, outputFlag, pathWith, wantsJson } from "../history/question.ts";
 import { statusText } from "../history/status-words.ts";
 import { connect, remoteHelp } from "../remote.ts";
-import { readArguments } from "../terminal.ts";
+import { jsonText, readArguments } from "../terminal.ts";
 
 const usage = `Usage: rowplane status [-n NAMESPACE] [-o json]
 
@@ -14,16 +15,14 @@ ${remoteHelp}`;
 
 export async function run(args: string[]): Promise<void> {
   const { values, positionals } = readArguments(args, {
-    namespace: { type: "string", short: "n" },
+    ...namespaceFlag,
+    ...outputFlag,
     "all-namespaces": { type: "boolean", short: "A" },
-    output: { type: "string", short: "o" },
   });
   if (values.help) return console.log(usage);
   if (positionals.length > 0) throw new Error("status takes no object; for one object, use: rowplane why TYPE/NAME");
-  const { output = "text", namespace, "all-namespaces": isWide } = values;
-  if (!["text", "json"].includes(output))
-    throw new Error(`--output must be text or json, not ${JSON.stringify(output)}`);
-  const query = namespace && !isWide ? `?${new URLSearchParams({ namespace })}` : "";
-  const reply = await connect(values).request<StatusReply>("GET", statusPath + query);
-  console.log(output === "json" ? JSON.stringify(reply, undefined, 2) : statusText(reply));
+  const isJson = wantsJson(values.output);
+  const namespace = values["all-namespaces"] ? undefined : values.namespace;
+  const reply = await connect(values).request<StatusReply>("GET", pathWith(statusPath, { namespace }));
+  console.log(isJson ? jsonText(reply) : statusText(reply));
 }

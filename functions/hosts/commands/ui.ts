@@ -1,5 +1,6 @@
 import { StatusError } from "../../model/errors.ts";
 import { timelinePath } from "../../model/timeline-replies.ts";
+import { namespaceFlag, pathWith } from "../history/question.ts";
 import { untilSignalled } from "../node/program.ts";
 import { connect, type Remote, remoteHelp } from "../remote.ts";
 import { readArguments } from "../terminal.ts";
@@ -31,12 +32,9 @@ function readLink([link = "#", ...rest]: string[]): URLSearchParams {
 }
 
 /** A wrong kubeconfig is better reported here than in a browser. */
-async function checkAccess(remote: Remote, namespace = ""): Promise<void> {
+async function checkAccess(remote: Remote, namespace: string | undefined): Promise<void> {
   try {
-    await remote.request(
-      "GET",
-      `${timelinePath}?${new URLSearchParams({ limit: "1", ...(namespace && { namespace }) })}`,
-    );
+    await remote.request("GET", pathWith(timelinePath, { limit: 1, namespace }));
   } catch (error) {
     if (!(error instanceof StatusError) || error.code !== 404) throw error;
     throw new Error(`${remote.server} has no timeline: it is not Rowplane, or an earlier release`);
@@ -45,7 +43,7 @@ async function checkAccess(remote: Remote, namespace = ""): Promise<void> {
 
 export async function run(args: string[]): Promise<void> {
   const { values, positionals } = readArguments(args, {
-    namespace: { type: "string", short: "n" },
+    ...namespaceFlag,
     port: { type: "string" },
     "no-open": { type: "boolean" },
     export: { type: "string" },

@@ -10,6 +10,7 @@ import type { About, SavedTimeline } from "../../model/saved-timeline.ts";
 import { type StatusReply, statusPath } from "../../model/status-replies.ts";
 import { type PresentReply, presentPath, type TimelineReply, timelinePath } from "../../model/timeline-replies.ts";
 import { type ApiClient, unlessMissing } from "../api-client.ts";
+import { pathWith } from "../history/question.ts";
 import { page } from "./page.ts";
 
 /** What a file holds at most. Each is passed by up to one page of the API. */
@@ -93,12 +94,7 @@ export async function exportTimeline(
   file: string,
   { title, namespace, limits = exportLimits }: Options,
 ): Promise<string> {
-  const get: Get = (path, query) => {
-    const given = Object.entries({ namespace, ...query }).flatMap(([name, value]) =>
-      value ? [[name, `${value}`]] : [],
-    );
-    return cluster.request("GET", `${path}?${new URLSearchParams(given)}`);
-  };
+  const get: Get = (path, query) => cluster.request("GET", pathWith(path, { namespace, ...query }));
   const saved: SavedTimeline = {
     ...{ title, savedAt: new Date().toISOString(), status: await get<StatusReply>(statusPath) },
     ...{ omissions: [], pages: [], present: [], changes: [], bodies: [], whys: [] },
