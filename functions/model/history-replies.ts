@@ -33,6 +33,8 @@ export interface Step extends Writer {
 /** Stands for one or more changes to objects that the caller may not read. */
 export interface Hidden {
   hidden: true;
+  /** In a chain, if it is not certain that they follow from the step before. */
+  basis?: Exclude<Basis, "recorded">;
 }
 
 /** How it is known that one change led to another. `possible` is for several that reached a reconciler together. */

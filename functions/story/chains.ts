@@ -26,6 +26,8 @@ export async function chainTo(
   const steps: Chain["steps"] = [];
   const visited = new Set<number>();
   const doubtful: [ChainStep, Reasons][] = [];
+  /** Of the hidden steps since the last one that was shown. */
+  let doubt: Hidden["basis"];
   let next = start;
   while (typeof next !== "string") {
     const found = await reasonsFor(sources, next);
@@ -34,6 +36,9 @@ export async function chainTo(
       ? { ...stepOf(next), basis: reasons?.basis }
       : { hidden: true };
     visited.add(next.revision);
+    if (doubt && !("hidden" in step)) Object.assign(steps.at(-1) as Hidden, { basis: doubt });
+    if (!("hidden" in step)) doubt = undefined;
+    else if (reasons && reasons.basis !== "recorded") doubt = reasons.basis;
     pushOnce(steps, step);
     if (reasons?.basis === "possible" && !("hidden" in step)) doubtful.push([step, reasons]);
     next = reasons ? ((await trail.at(reasons.revisions[0] as number)) ?? endOf(trail)) : (found as Origin);

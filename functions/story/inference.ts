@@ -15,8 +15,8 @@ export interface Sources {
   read: Reader;
 }
 
-/** Behind these programs stands a person, whose request has no cause in the cluster. */
-const peoplesTools = /^(kubectl|helm|k9s|oc)\b/;
+/** Behind these programs stands a person, whose request has no cause in the cluster. `helm-operator` is none of them. */
+const peoplesTools = /^(kubectl\b|(helm|k9s|oc)(\.exe)?$)/;
 /** An owner with more dependents than this has its status explained by its own last edit. */
 const mostDependents = 10;
 

@@ -130,6 +130,37 @@ test("a chain passes through an outside operator, and says that this link is inf
   expect(whyText(await ask(cluster, "why", added))).toContain("from 1 to 2 via shop-operator (cause inferred)");
 });
 
+test("a link that is inferred says so also where its step is hidden", async () => {
+  const { cluster } = await withOperator();
+  await cluster.create(role("reader", [rule("get", "shops pods", { apiGroups: ["", "example.com"] })]));
+  await cluster.create(binding("reader", "Role/reader", ["User/reader"]));
+  const [made] = (await cluster.list("Pod")).map(nameOf);
+  const reply = await ask(await clientFor(cluster, "reader"), "why", `pod/${made}`);
+  expect(reply.chains[0].steps[1]).toEqual({ hidden: true, basis: "inferred" });
+  expect(whyText(reply)).toMatch(/created Shop books.*\n.*may not read\) \(cause inferred\)\n.*created Pod/);
+});
+
+test("helm stands for a person, and an operator whose name starts so does not", async () => {
+  const { cluster, kind } = await withOperator();
+  async function basisOf(program) {
+    await asProgram(cluster, program).patch(kind, "books", { status: { by: program } }, { subresource: "status" });
+    return (await ask(cluster, "why", "shop/books", { field: "status.by" })).chains[0].steps.at(-1).basis;
+  }
+  expect([await basisOf("helm"), await basisOf("helm-operator")]).toEqual([undefined, "inferred"]);
+});
+
+test("a node's silence is owed to no change", async () => {
+  const cluster = await testCluster();
+  const status = { conditions: [{ type: "Ready", status: "True" }] };
+  await cluster.create({ apiVersion: "v1", kind: "Node", metadata: { name: "real" }, status });
+  await cluster.settle();
+  await cluster.patch("Node", "real", { metadata: { labels: { rack: "a" } } });
+  await cluster.advance(120_000);
+  expect(whyText(await ask(cluster, "why", "node/real", { field: "status.conditions[Ready].status" }))).toMatch(
+    /:\n.*because time had passed.*\n.*\[node-health\].*$/,
+  );
+});
+
 test("an operator's repair goes back to the tampering, and a person's edit of its dependent starts a chain", async () => {
   const { cluster, person, operator, makeDeployment } = await withOperator();
   const scaling = async () =>

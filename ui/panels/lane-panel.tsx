@@ -1,5 +1,5 @@
 import type { JSX } from "hono/jsx/dom/jsx-runtime";
-import type { Chain } from "../../functions/model/history-replies.ts";
+import type { Chain, ChainStep } from "../../functions/model/history-replies.ts";
 import { addressOf } from "../../functions/model/keys.ts";
 import type { Track } from "../data/story.ts";
 import type { Viewer } from "../viewer.ts";
@@ -23,9 +23,8 @@ const origins: Partial<Record<Chain["origin"], string>> = {
 /** A chain's step says how it follows from the one before. Here, as for a chosen write, the cause bears that. */
 function asLinks(steps: Chain["steps"]): Chain["steps"] {
   return steps.flatMap((step, at) => {
-    const next = steps[at + 1];
-    const { basis, rivals = [] } = next && !("hidden" in next) ? next : {};
-    return [step, ...rivals].map((cause) => ({ ...cause, basis }));
+    const { basis, rivals = [] }: Partial<ChainStep> = steps[at + 1] ?? {};
+    return [step, ...rivals].map((cause) => ("hidden" in cause ? cause : { ...cause, basis }));
   });
 }
 

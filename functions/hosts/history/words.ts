@@ -15,21 +15,22 @@ function originNote({ origin }: Chain, keptSince: string): string[] {
   if (origin === "request") return [];
   if (origin === "pruned") return [endOfHistory(keptSince)];
   if (origin === "limit") return ["The chain goes further back than one request may read."];
-  return ["No earlier cause was recorded: the reconciler found this work when it went through all objects."];
+  return [
+    "No earlier cause was recorded: the reconciler acted because time had passed, or as it went through all objects.",
+  ];
 }
 
 /** Its rivals come first, so that they stand beside the likeliest cause, which is the row before them. */
 function rowsOf(step: ChainStep | Hidden, home: string | undefined): string[][] {
   const rowOf = (each: Step | Hidden, start = "", end = ""): string[] =>
     "hidden" in each
-      ? ["", "", `${start}(changes to objects that you may not read)`]
+      ? ["", "", `${start}(changes to objects that you may not read)${end}`]
       : [each.time, start + actorText(each), deedText(each, home) + end];
-  if ("hidden" in step) return [rowOf(step)];
-  const { basis, rivals = [], unlisted } = step;
+  const { basis, rivals = [], unlisted }: Partial<ChainStep> = step;
   const ends = {
     recorded: "",
     inferred: " (cause inferred)",
-    possible: " (after any of these changes, which reached it together)",
+    possible: "hidden" in step ? " (cause uncertain)" : " (after any of these changes, which reached it together)",
   };
   return [
     ...rivals.map((rival) => rowOf(rival, "or ")),
