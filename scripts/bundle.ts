@@ -1,5 +1,10 @@
-import { readFileSync, rmSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { type BuildOptions, build, type Plugin } from "esbuild";
+import { program } from "../functions/hosts/node/compiled-program.ts";
 import { workerConstants } from "./public-roots.ts";
 
 /** The package's exports. */
@@ -64,22 +69,49 @@ export async function bundlePage(outdir: string): Promise<void> {
   });
 }
 
+/** A script has no `import()` of its own. */
+const importThroughLauncher: Plugin = {
+  name: "import-through-launcher",
+  setup(builder) {
+    builder.onLoad({ filter: /hosts.node.import-file\.ts$/ }, () => ({
+      contents: "export const importFile = importOfLauncher;",
+    }));
+  },
+};
+
+/** The command line is one script, which a small launcher runs from saved bytecode. */
+async function bundleCommandLine(outdir: string, forNode: BuildOptions): Promise<void> {
+  await build({ ...forNode, entryPoints: { cli: "functions/hosts/launcher.ts" }, outdir, splitting: false });
+  const { outputFiles } = await build({
+    ...forNode,
+    entryPoints: ["functions/hosts/cli.ts"],
+    write: false,
+    format: "cjs",
+    splitting: false,
+    plugins: [privateZod, importThroughLauncher],
+    define: { "import.meta.url": "programUrl" },
+    banner: { js: `(function(${program.parameters}){"use strict";` },
+    footer: { js: "})" },
+  });
+  // One wide character, as in a regular expression, would double the text's size in memory.
+  const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  writeFileSync(join(outdir, program.text), outputFiles[0]?.text.replace(/[\u0080-\uffff]/g, escaped) ?? "");
+  const script = fileURLToPath(new URL("save-bytecode.ts", import.meta.url));
+  await promisify(execFile)(process.execPath, ["--import", "tsx", script, outdir]);
+}
+
 /** Bundles what runs on Node: the command line, envtest's stand-ins and `createCluster`. */
 export async function bundle(outdir: string): Promise<void> {
   rmSync(outdir, { recursive: true, force: true });
+  const forNode: BuildOptions = { ...shared, platform: "node", external: ["better-sqlite3"] };
   await build({
-    ...shared,
-    entryPoints: {
-      cli: "functions/hosts/cli.ts",
-      "stand-in": "functions/hosts/envtest/stand-in.ts",
-      index: entries.index,
-    },
+    ...forNode,
+    entryPoints: { "stand-in": "functions/hosts/envtest/stand-in.ts", index: entries.index },
     outdir,
-    platform: "node",
-    external: ["better-sqlite3"],
     // Bundled CommonJS libraries require Node's own modules.
     banner: { js: 'import{createRequire as makeRequire}from"node:module";const require=makeRequire(import.meta.url);' },
   });
+  await bundleCommandLine(outdir, forNode);
 }
 
 /** Bundles what a user's Worker imports. */

@@ -3,6 +3,7 @@ import { pathToFileURL } from "node:url";
 import { type Logger, messageOf } from "../../model/logger.ts";
 import { jsonLogger } from "../json-logger.ts";
 import { type Flags, flagsHelp, readFlags } from "../node/flags.ts";
+import { importFile } from "../node/import-file.ts";
 import { readManifests } from "../node/manifest-files.ts";
 import { announce, untilSignalled } from "../node/program.ts";
 import { type ServerOptions, startServer } from "../node/server.ts";
@@ -14,12 +15,12 @@ const typeScriptHint = 'this Node cannot load TypeScript: compile the file, or s
 /** A module's default export: one reconciler, or a list of them. */
 export async function loadReconcilers(path: string): Promise<Reconciler[]> {
   if (!existsSync(path)) throw new Error(`cannot load ${path}: there is no such file`);
-  const module = await import(pathToFileURL(path).href).catch((error) => {
+  const module = await importFile(pathToFileURL(path).href).catch((error) => {
     const isTypeScript = error?.code === "ERR_UNKNOWN_FILE_EXTENSION" && /\.m?ts$/.test(path);
     throw new Error(`cannot load ${path}: ${isTypeScript ? typeScriptHint : messageOf(error)}`);
   });
   if (!module.default) throw new Error(`${path} must export a list of reconcilers as its default`);
-  return [module.default].flat();
+  return [module.default].flat() as Reconciler[];
 }
 
 /** A user's code may throw where nothing catches it. The cluster's state is in SQL, so serving can go on. */
