@@ -13,6 +13,8 @@ const nothing = new Uint8Array();
 export interface Source {
   /** Yields nothing at the end. */
   next(): Promise<string | Uint8Array | undefined>;
+  /** It has nothing at hand, and takes a turn of its own once it has. */
+  isWaiting?(): boolean;
   /** The reply has ended early. A waiting `next` must return. */
   cancel?(): void;
 }
@@ -62,7 +64,7 @@ export function deliver({ share, connection }: Recipient, source: Source): Deliv
   async function pull(): Promise<void> {
     stopWaiting?.();
     stopWaiting = undefined;
-    await share.turn();
+    if (rest.length > 0 || !source.isWaiting?.()) await share.turn();
     while (rest.length === 0 && !hasEnded) {
       const next = await source.next();
       if (next !== undefined) rest = typeof next === "string" ? utf8.encode(next) : next;

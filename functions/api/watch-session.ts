@@ -105,7 +105,11 @@ export class WatchSession {
       this.#state = convertedPages(this.#call, this.#scope, pages);
     }
     await this.#watch.follow(this.#assurance.tail);
-    this.#delivery = deliver(this.#call, { next: () => this.#nextPart(), cancel: this.#end });
+    this.#delivery = deliver(this.#call, {
+      next: () => this.#nextPart(),
+      isWaiting: () => this.#unsent.length === 0 && !this.#state && this.#watch.isCaughtUp,
+      cancel: this.#end,
+    });
     if (request.signal.aborted) this.#end();
     else request.signal.addEventListener("abort", this.#end);
     if (!this.#hasEnded) this.#onEnd = this.#call.onWatch?.((error) => (error ? this.#fail(error) : this.#end()));

@@ -22,6 +22,7 @@ export interface WatchBatch {
 }
 
 const maxQueuedBytes = 4_000_000;
+const lightBytes = 16_000;
 const page = { rows: 500, bytes: 1_000_000 };
 /** News is heard in the writer's time, so what takes more tests than this is left for the watcher's own turn. */
 const mostTestsAtOnce = 64;
@@ -139,7 +140,7 @@ export class Watch implements Follower {
         await new Promise<void>((resolve) => {
           this.#wake = resolve;
         });
-        await this.#share.turn();
+        await this.#share.turn(this.#isLight);
         continue;
       }
       const batch = this.#queue.length > 0 || !this.#mustRead ? this.#takeQueue() : await this.#readLog();
@@ -150,6 +151,11 @@ export class Watch implements Follower {
       return batch;
     }
     return undefined;
+  }
+
+  /** Such watches of one user take their turn together, which spares a change with many watchers most of the turns. */
+  get #isLight(): boolean {
+    return !this.#mustRead && this.#queuedBytes <= lightBytes && this.#queue.length * this.#scope.tests <= mostTestsAtOnce;
   }
 
   /** What was queued is read from the log instead. */
