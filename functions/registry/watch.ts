@@ -155,7 +155,9 @@ export class Watch implements Follower {
 
   /** Such watches of one user take their turn together, which spares a change with many watchers most of the turns. */
   get #isLight(): boolean {
-    return !this.#mustRead && this.#queuedBytes <= lightBytes && this.#queue.length * this.#scope.tests <= mostTestsAtOnce;
+    return (
+      !this.#mustRead && this.#queuedBytes <= lightBytes && this.#queue.length * this.#scope.tests <= mostTestsAtOnce
+    );
   }
 
   /** What was queued is read from the log instead. */

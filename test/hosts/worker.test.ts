@@ -69,9 +69,9 @@ test("racing first requests find the system objects, which a new isolate does no
   let api = await deploy({ HISTORY: "1s", STORY: "1s" });
   for (const nodes of await Promise.all([1, 2, 3].map(() => api.list("Node")))) expect(nodes).toHaveLength(2);
   await api.remove("Node", "sim-2");
-  api = await deploy({ HISTORY: "1s" });
+  api = await deploy({ HISTORY: "1s", STORY: "1s" });
   expect(await api.list("Node")).toHaveLength(1);
-  api = await deploy({ HISTORY: "1s" }, "second");
+  api = await deploy({ HISTORY: "1s", STORY: "1s" }, "second");
   expect(await api.list("Node")).toHaveLength(2);
 });
 
