@@ -16,21 +16,49 @@ export interface Cached<Value> {
   revision: number;
 }
 
-/** Adds an entry, and forgets the oldest one if there are too many. */
-export function keepRecent<Value>(entries: Map<string, Value>, most: number, name: string, value: Value): void {
-  entries.delete(name);
-  entries.set(name, value);
-  const [oldest = ""] = entries.keys();
-  if (entries.size > most) entries.delete(oldest);
+const mostEntries = 32;
+/** A row stands for about 100 bytes of memory. */
+export const mostRows = 150_000;
+/** A name spells out a tenant's selectors, which its value holds once more. */
+const charactersPerRow = 20;
+
+/** A map that forgets its oldest entries once they are too many or too large together. It keeps the newest of any size. */
+export class Recent<Value> extends Map<string, Value> {
+  readonly #rowsOf: (value: Value) => number;
+
+  constructor(rowsOf: (value: Value) => number) {
+    super();
+    this.#rowsOf = rowsOf;
+  }
+
+  override set(name: string, value: Value): this {
+    this.delete(name);
+    super.set(name, value);
+    this.trim();
+    return this;
+  }
+
+  /** Call it after values have grown. */
+  trim(): void {
+    const weigh = (name: string, value: Value): number => name.length / charactersPerRow + this.#rowsOf(value);
+    let rows = 0;
+    for (const [name, value] of this) rows += weigh(name, value);
+    for (const [name, value] of this) {
+      if (this.size === 1 || (this.size <= mostEntries && rows <= mostRows)) return;
+      rows -= weigh(name, value);
+      this.delete(name);
+    }
+  }
 }
 
 /** Keeps values in memory between plans, for each database. Any of them may be lost at any time. */
 export class LogCache<Value extends Following> {
-  readonly #most: number;
-  readonly #byDatabase = new WeakMap<object, Map<string, Cached<Value>>>();
+  readonly #rowsOf: (value: Value) => number;
+  readonly #byDatabase = new WeakMap<object, Recent<Cached<Value>>>();
 
-  constructor(most: number) {
-    this.#most = most;
+  /** `rowsOf` tells how much memory a value takes. */
+  constructor(rowsOf: (value: Value) => number = ({ rows }) => rows) {
+    this.#rowsOf = rowsOf;
   }
 
   /** The caller has it to itself, and loses it unless it calls `keep`. It must not be used before `caughtUp`. */
@@ -42,9 +70,9 @@ export class LogCache<Value extends Following> {
   }
 
   keep(read: Reader, name: string, cached: Cached<Value>): void {
-    const entries = this.#byDatabase.get(read.database) ?? new Map();
+    const entries = this.#byDatabase.get(read.database) ?? new Recent(({ value }) => this.#rowsOf(value));
     this.#byDatabase.set(read.database, entries);
-    keepRecent(entries, this.#most, name, cached);
+    entries.set(name, cached);
   }
 }
 

@@ -10,7 +10,7 @@ export const bytesPerRun = 4_000_000;
 const fewObjects = 8;
 
 /** The length of each body, by storage key. Nothing if they are few. */
-export async function weighObjects(read: Reader, keys: string[]): Promise<Map<string, number>> {
+async function weighObjects(read: Reader, keys: string[]): Promise<Map<string, number>> {
   return keys.length > fewObjects ? read.query(`sizes ${keys}`, () => sizesQuery(keys)) : new Map();
 }
 

@@ -63,7 +63,7 @@ export class SelectedPods implements Following {
 
 /** Fewer pods than this are read anew each time. */
 const largeGroup = 32;
-const groups = new LogCache<SelectedPods>(32);
+const groups = new LogCache<SelectedPods>(({ rows, byController }) => rows + 5 * byController.size);
 
 interface Wanted {
   namespace: string | undefined;

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { seededIds } from "../../functions/model/ids.ts";
-import { LogCache } from "../../functions/registry/log-cache.ts";
+import { ClusterCache } from "../../functions/reconcilers/scheduler/cluster-cache.ts";
+import { LogCache, mostRows } from "../../functions/registry/log-cache.ts";
 import { budget, evict } from "../support/batch.ts";
 import { testCluster } from "../support/cluster.ts";
 import { pod, workload } from "../support/manifests.ts";
@@ -141,4 +142,19 @@ test("new nodes do not rewrite many unschedulable pods, whose messages are corre
   const messages = new Set((await huge()).map(({ status }) => status.conditions[0].message));
   expect([...messages]).toEqual([expect.stringMatching(/^0\/4 nodes are available: 4 Insufficient cpu\./)]);
   expect(await timerCount()).toBe(0);
+});
+
+test("large groups and long selectors push older entries out of the caches", () => {
+  const [groups, read] = [new LogCache(), { database: {} }];
+  for (const name of ["a", "b", "c"]) groups.keep(read, name, { value: { rows: mostRows * 0.4 }, revision: 1 });
+  expect(["a", "b", "c"].filter((name) => groups.take(read, name))).toEqual(["b", "c"]);
+
+  const cache = new ClusterCache();
+  const ids = ["a", "b", "c", "d"].map((letter) => letter.repeat(1_200_000));
+  for (const id of ids) {
+    cache.keepCounts(id, { nodeOf: new Map(), tallyNames: [id[0]] });
+    cache.ofNodes(id, () => "kept");
+  }
+  expect(cache.tallyNames).toEqual(["c", "d"]);
+  expect([ids[3], ids[0]].map((id) => cache.ofNodes(id, () => "anew"))).toEqual(["kept", "anew"]);
 });

@@ -9,7 +9,7 @@ import { equal } from "../../model/json.ts";
 import { addressOf } from "../../model/keys.ts";
 import { type Identified, isDeleting } from "../../model/object.ts";
 import type { Change } from "../../model/stored.ts";
-import { type Following, keepRecent } from "../../registry/log-cache.ts";
+import { type Following, Recent } from "../../registry/log-cache.ts";
 import { lastingTermsOf, type PeerTerm } from "./affinity-terms.ts";
 
 /** A pod that occupies a node. */
@@ -38,9 +38,6 @@ interface KeptCounts {
   tallyNames: string[];
 }
 
-/** Of counts, and of what follows from the nodes. */
-const mostKept = 32;
-
 function residenceOf(pod: Pod | undefined): unknown {
   return pod && occupiesNode(pod) ? [pod.spec.nodeName, pod.metadata.labels, isDeleting(pod)] : undefined;
 }
@@ -56,8 +53,8 @@ export class ClusterCache implements Following {
   /** By node, and then by the name of the tally. They have the fields in `#fields`. */
   readonly #usages = new Map<string, Map<string, ReadonlyMap<string, number>>>();
   #fields: string[] = [];
-  readonly #ofNodes = new Map<string, unknown>();
-  readonly #counts = new Map<string, KeptCounts>();
+  readonly #ofNodes = new Recent<unknown>(() => this.nodeCount / 10);
+  readonly #counts = new Recent<KeptCounts>(({ nodeOf }) => nodeOf.size);
 
   get hasNodes(): boolean {
     return this.#nodes !== undefined;
@@ -95,7 +92,7 @@ export class ClusterCache implements Following {
   /** For what follows from the labels and taints of all nodes. */
   ofNodes<Result>(id: string, compute: (nodes: NodeSummary[]) => Result): Result {
     const result = (this.#ofNodes.get(id) as Result | undefined) ?? compute([...(this.#nodes?.values() ?? [])]);
-    keepRecent(this.#ofNodes, mostKept, id, result);
+    this.#ofNodes.set(id, result);
     return result;
   }
 
@@ -127,7 +124,7 @@ export class ClusterCache implements Following {
 
   /** They must be exactly as of the cache's revision, and none of their pods may be on a node that is missing. */
   keepCounts(id: string, kept: KeptCounts): void {
-    keepRecent(this.#counts, mostKept, id, kept);
+    this.#counts.set(id, kept);
   }
 
   follow(change: Change): void {
@@ -145,6 +142,7 @@ export class ClusterCache implements Following {
     if (this.#counts.size === 0 || equal(residenceOf(before), residenceOf(after))) return;
     if (before && occupiesNode(before)) this.#count(before, -1);
     if (after && occupiesNode(after)) this.#count(after, 1);
+    this.#counts.trim();
   }
 
   #count(pod: Pod, count: 1 | -1): void {

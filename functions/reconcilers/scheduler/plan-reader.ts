@@ -25,7 +25,7 @@ const workPerPlan = 3_000_000;
 /** A statement of its own costs as much as this many comparisons. */
 export const workPerStatement = 4000;
 
-const caches = new LogCache<ClusterCache>(1);
+const caches = new LogCache<ClusterCache>();
 
 /** What a plan reads first, all as of one revision. */
 interface Start {
