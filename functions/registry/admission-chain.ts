@@ -15,9 +15,12 @@ type Write = Pick<AdmissionRequest, "kind" | "verb" | "subresource">;
 
 /** Yields the steps that see a write. It finds them once for each kind, verb and subresource. */
 export function stepsSeeing(all: AdmissionStep[]): (write: Write) => AdmissionStep[] {
+  const named = new Set(all.flatMap(({ sees }) => sees.flatMap(({ subresources = [] }) => subresources)));
   const ofKind = memoized((_kind: Write["kind"]) => new Map<string, AdmissionStep[]>());
   return (write) => {
-    const [known, id] = [ofKind(write.kind), write.subresource ? `${write.verb} ${write.subresource}` : write.verb];
+    const { kind, verb, subresource } = write;
+    // An early read passes on whatever a path says, so those that no step names share one entry.
+    const [known, id] = [ofKind(kind), subresource ? `${verb} ${named.has(subresource) ? subresource : "*"}` : verb];
     const steps = known.get(id) ?? all.filter(({ sees }) => sees.some((match) => isMatch(match, write)));
     known.set(id, steps);
     return steps;

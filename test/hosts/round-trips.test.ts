@@ -1,4 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Pod } from "../../functions/kinds/pod/pod.ts";
+import { everyWrite } from "../../functions/registry/admission.ts";
+import { stepsSeeing } from "../../functions/registry/admission-chain.ts";
 import { mostEarlyBytes } from "../../functions/registry/early-reads.ts";
 import { meteredWorker, withoutD1 } from "../cost/metered-worker.ts";
 import { countRoundTrips } from "../cost/round-trips.ts";
@@ -74,4 +77,13 @@ test("a body that arrives late is admitted by the rules of that time", async () 
   worker.clock.set(Date.now() + 1000);
   await new Response(JSON.stringify(pod("late"))).body.pipeTo(writable);
   expect(await (await reply).json()).toMatchObject({ code: 403, message: expect.stringContaining("restricted") });
+});
+
+test("reading early for made-up subresources keeps nothing for each of them", () => {
+  const [any, ofStatus] = [{ sees: [everyWrite] }, { sees: [{ ...everyWrite, subresources: ["status"] }] }];
+  const find = stepsSeeing([any, ofStatus]);
+  const stepsOf = (subresource) => find({ kind: Pod, verb: "update", subresource });
+  expect(stepsOf("one")).toEqual([any]);
+  expect(stepsOf("another")).toBe(stepsOf("one"));
+  expect(stepsOf("status")).toEqual([any, ofStatus]);
 });
