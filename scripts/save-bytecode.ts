@@ -26,9 +26,11 @@ writeFileSync(
 // Bytecode counts only under the flags that it was saved with, and a start has V8's own.
 v8.setFlagsFromString = (): void => {};
 // The program's first line says that it is ready.
-console.log = (): void => {
+console.log = (): never => process.exit();
+// Whoever builds for a Worker alone may have no SQLite. The start then ends early, and less has been compiled.
+process.once("exit", () => {
   writeFileSync(join(folder, program.code), script.createCachedData());
-  process.exit();
-};
+  process.exitCode = 0;
+});
 process.argv.splice(2, 1, "serve", "--data", join(data, "cluster"), "--port", "0", "--nodes", "1", "--apply", manifest);
 const script = runCompiled(pathToFileURL(`${folder}/`));
