@@ -142,3 +142,8 @@ test("news that is too large for all its watches is read by each", async () => {
   await worker.create(configMap("large", { labels: { n: "0" } }, { text: "x".repeat(1e6) }));
   await vi.waitFor(() => expect(all.flat()).toEqual(["ADDED large"]));
 });
+
+test("during a deploy, a watch of the last release is refused, since it would take progress for all the news", async () => {
+  const { stub } = startWorker();
+  expect((await stub.fetch("https://coordinator/follow?resource=pods")).webSocket).toBeUndefined();
+});

@@ -4,7 +4,7 @@ import { messageOf } from "../../model/logger.ts";
 import type { Follower, Tail } from "../../registry/feed.ts";
 import type { RunnerHealth } from "../../runner/runner.ts";
 import { holdsHeartbeats } from "./heartbeats.ts";
-import { decodeNews, doubtMessage } from "./news.ts";
+import { decodeNews, doubtMessage, newsPath } from "./news.ts";
 import type { Env, Fetcher } from "./platform.ts";
 import { mostGrounds, tagsOf } from "./relay.ts";
 
@@ -45,7 +45,7 @@ export class CoordinatorStub implements Tail {
 
   async follow(topic: string, follower: Follower): Promise<() => void> {
     const query = new URLSearchParams(tagsOf(topic, follower.grounds ?? []).map((tag) => ["tag", tag]));
-    const { webSocket: socket } = await this.#send(`follow?${query}`, { headers: { Upgrade: "websocket" } });
+    const { webSocket: socket } = await this.#send(`${newsPath}?${query}`, { headers: { Upgrade: "websocket" } });
     if (!socket) throw new Error("the coordinator did not accept a watch");
     socket.addEventListener("message", ({ data }) => {
       // A message costs time of its own, whatever its size.

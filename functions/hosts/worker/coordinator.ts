@@ -9,6 +9,7 @@ import { setAlarm } from "./alarm.ts";
 import { rootFrom } from "./assemble.ts";
 import { alarmBudget } from "./budgets.ts";
 import { Invocation } from "./invocation.ts";
+import { newsPath } from "./news.ts";
 import { type DurableObjectState, type Env, upgrade } from "./platform.ts";
 import { Relay } from "./relay.ts";
 
@@ -33,7 +34,7 @@ export class Coordinator {
 
   async fetch(request: Request): Promise<Response> {
     const { pathname, searchParams: query } = new URL(request.url);
-    if (pathname === "/follow") return this.#accept(query.getAll("tag"));
+    if (pathname === `/${newsPath}`) return this.#accept(query.getAll("tag"));
     if (pathname === "/metrics") return new Response(await this.#metrics());
     if (pathname === "/health") return Response.json(await this.#cluster.runner.health(query.has("stuck")));
     if (pathname === "/ring") await this.#ring(Number(query.get("after")), Number(query.get("through")));

@@ -4,6 +4,12 @@ import type { News } from "../../registry/feed.ts";
 type SentState = [revision: number, body: string];
 type SentChange = Omit<Change, "before" | "after"> & { before?: SentState; after?: SentState };
 
+/**
+ * Where a watch asks for news. Change it whenever tags or messages change their meaning: during a deploy, a Worker and a
+ * Durable Object of two releases meet, and a watch that misreads its news skips events without a word.
+ */
+export const newsPath = "news";
+
 /** Says that the grounds of a watch's right may have changed. */
 export const doubtMessage = "doubt";
 
