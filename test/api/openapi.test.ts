@@ -1,5 +1,5 @@
 import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Publication } from "../../functions/api/discovery/publication.ts";
 import { v2Document } from "../../functions/api/openapi/v2.ts";
 import { v3Document } from "../../functions/api/openapi/v3.ts";
@@ -104,4 +104,15 @@ test("a custom kind brings its own schema, which version 2 loosens where it must
     required: ["size"],
     properties: { size: { type: "integer" }, owner: {}, free: { "x-kubernetes-preserve-unknown-fields": true } },
   });
+});
+
+test("requests that come while a document is being built share it, and one that fails holds up no other", async () => {
+  const publication = new Publication([], []);
+  const send = (build) => publication.send(new Request("https://cluster.test"), "openapi/v2", build);
+  const failed = send(() => Promise.reject(new Error("not this time")));
+  const build = vi.fn(async () => ({ built: true }));
+  const replies = Promise.all(Array.from({ length: 20 }, () => send(build)));
+  await expect(failed).rejects.toThrow("not this time");
+  expect((await replies).map(({ status }) => status)).toEqual(Array(20).fill(200));
+  expect(build).toHaveBeenCalledTimes(1);
 });

@@ -1,4 +1,5 @@
 import type { Kind } from "../../kinds/kind.ts";
+import { systemClock } from "../../model/clock.ts";
 import { joinedBytes } from "../../model/encodings.ts";
 import { noSuchPath } from "../../model/errors.ts";
 import { isRecord, stringifyJson } from "../../model/json.ts";
@@ -52,12 +53,18 @@ interface Sending {
   basis?: unknown[];
 }
 
+/** A Worker's invocation can be ended without a word, so a request waits only this long for another's build. */
+const longestBuildMs = 10_000;
+const lookAgainMs = 25;
+
 /** What is said about one set of kinds. Each document is built when it is first asked for. */
 export class Publication {
   readonly groups: ServedGroup[];
   readonly #kinds: Kind[];
   /** Finished documents only: on Workers, one request may not wait for a promise of another. */
   readonly #documents = new Map<string, Document & { basis: unknown[] }>();
+  /** When each build that is under way began. Builds pause, so without this every request would hold a copy of its own. */
+  readonly #building = new Map<string, number>();
 
   constructor(kinds: Kind[], actions: Action[]) {
     this.#kinds = kinds;
@@ -85,13 +92,28 @@ export class Publication {
     build: () => object | Promise<object>,
     { contentType = "application/json", basis = [] }: Sending = {},
   ): Promise<Response> {
-    const id = `${name} ${contentType}`;
-    const kept = this.#documents.get(id);
-    const document = kept && areSame(kept.basis, basis) ? kept : { ...(await encode(await build())), basis };
-    this.#documents.set(id, document);
+    const document = await this.#document(`${name} ${contentType}`, build, basis);
     const headers = { ETag: document.etag, Vary: "Accept", "Cache-Control": "no-cache, private" };
     if (request.headers.get("if-none-match")?.includes(document.etag))
       return new Response(null, { status: 304, headers });
     return whole(document.body, { headers: { ...headers, "Content-Type": contentType } });
+  }
+
+  async #document(id: string, build: () => object | Promise<object>, basis: unknown[]): Promise<Document> {
+    for (;;) {
+      const kept = this.#documents.get(id);
+      if (kept && areSame(kept.basis, basis)) return kept;
+      const sinceMs = this.#building.get(id);
+      if (sinceMs === undefined || systemClock.steady() - sinceMs >= longestBuildMs) break;
+      await systemClock.pause(lookAgainMs);
+    }
+    this.#building.set(id, systemClock.steady());
+    try {
+      const document = { ...(await encode(await build())), basis };
+      this.#documents.set(id, document);
+      return document;
+    } finally {
+      this.#building.delete(id);
+    }
   }
 }
