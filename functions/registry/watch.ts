@@ -140,7 +140,10 @@ export class Watch implements Follower {
         await new Promise<void>((resolve) => {
           this.#wake = resolve;
         });
-        await this.#share.turn(this.#isLight);
+        const wasLight = this.#isLight;
+        await this.#share.turn(wasLight);
+        // More news may have come during the wait.
+        if (wasLight && !this.#isLight) await this.#share.turn();
         continue;
       }
       const batch = this.#queue.length > 0 || !this.#mustRead ? this.#takeQueue() : await this.#readLog();

@@ -271,3 +271,24 @@ test("a list and its watch always add up to a later list", async () => {
   });
   await fc.assert(property, { seed: 1, numRuns: 40 });
 });
+
+test("a watch whose queue grows while it waits for a shared turn takes one of its own", async () => {
+  const cluster = await testCluster();
+  const turns = [];
+  let release;
+  const takeTurn = async (_user, isLight) => {
+    turns.push(isLight);
+    if (isLight && turns.length === 1) await new Promise((resolve) => (release = resolve));
+  };
+  await cluster.create(configMap("first"));
+  const watch = await openWatch(through(cluster, { takeTurn }), path, { fieldSelector: "metadata.name!=first" });
+  const seen = [];
+  void watch.until((event) => void seen.push(brief(event)));
+  await nextTurn();
+  turns.length = 0;
+  await cluster.create(configMap("small"));
+  await cluster.create(configMap("large", {}, { text: "x".repeat(20_000) }));
+  release();
+  await vi.waitFor(() => expect(seen).toEqual(["ADDED small", "ADDED large"]));
+  expect(turns.slice(0, 2)).toEqual([true, false]);
+});
