@@ -155,6 +155,16 @@ describe("heartbeats", () => {
     },
   );
 
+  test("a node with a slow clock that renews just after a check, and then dies, is noticed in about a minute", async () => {
+    const { live, renew, clock, settle, advance, readyOf } = await fleet(["a"]);
+    await live(10, ["a"]);
+    clock.set(Math.ceil(clock.now() / 40_000) * 40_000 + 100);
+    await settle();
+    await renew("a", -60_000);
+    await advance(70_000);
+    expect(await readyOf("a")).toBe("Unknown");
+  });
+
   test("status reports alone keep a node alive", async () => {
     const { report, advance, readyOf, clock } = await fleet(["a"]);
     for (let beat = 0; beat < 6; beat++) {

@@ -131,9 +131,10 @@ export function checkGroup(
       if (wasDown && !known.extended) return { ...waitFrom(now), extended: true };
       return { ...known, dueMs: known.dueMs - clockStepMs };
     }
-    // A time counts only if it lies between the last check and this one, where the sign must have come.
+    // A time counts only if it lies between the last check and this one, where the sign must have come. The server's
+    // times are in whole seconds.
     const possible = [...timesMs, ...timesMs.map((ms) => ms - clockStepMs)].filter(
-      (ms) => ms >= checkedMs && ms <= now,
+      (ms) => ms > checkedMs - 1000 && ms <= now,
     );
     return waitFrom(known && !wasDown && possible.length > 0 ? Math.max(...possible) : now);
   }
