@@ -32,11 +32,13 @@ export interface Suspect {
 /** A longer summary is not parsed, and counts as on its way. */
 const longestSummary = 65_536;
 const isShort = sql`octet_length(summary) < ${sql.raw(String(longestSummary))}`;
+const stateNow = sql`iif(summary ->> '$.facts.crashLoopUntilMs' > ${intParam("nowMs")},
+  'bad:CrashLoopBackOff', summary ->> '$.facts.state')`;
 
 const selectSuspects = template(sql`select key, state, created, count,
     row_number() over (partition by ${namespaceOfKey} order by state not glob 'bad:*', created) as turn
   from (select key, state, min(created) as created, count(*) as count from (
-      select key, iif(${isShort}, summary ->> '$.facts.state', 'busy:') as state,
+      select key, iif(${isShort}, ${stateNow}, 'busy:') as state,
         iif(${isShort}, summary ->> '$.metadata.creationTimestamp', '') as created,
         iif(${isShort}, summary ->> '$.metadata.ownerReferences[0].uid', null) as owner
       from ${objects} where key > ${param("after")} and key < ${param("before")} order by key limit ${intParam("scanned")})
@@ -45,8 +47,8 @@ const selectSuspects = template(sql`select key, state, created, count,
   order by turn, key limit ${intParam("limit")}`);
 
 /** Among the first `scanned` objects of a range. Namespaces take turns, so that none crowds the others out. */
-export function suspectsQuery(range: KeyRange, scanned: number, limit: number): Query<Suspect[]> {
-  return single(selectSuspects({ ...range, scanned, limit }), (rows) =>
+export function suspectsQuery(range: KeyRange, scanned: number, limit: number, nowMs: number): Query<Suspect[]> {
+  return single(selectSuspects({ ...range, scanned, limit, nowMs }), (rows) =>
     rows.map(([key, state, created, count, turn]) => ({ key, state, created, count, turn }) as Suspect),
   );
 }

@@ -9,9 +9,12 @@ import type { DaemonSet, Deployment } from "../schema/generated/apps-v1.ts";
 import type { CronJob, Job } from "../schema/generated/batch-v1.ts";
 import type { Endpoints, Node } from "../schema/generated/core-v1.ts";
 import { reportedFault, staleGeneration } from "./diagnosis/conditions.ts";
+import { crashLoopUntilMs, statusesOf } from "./diagnosis/containers.ts";
 
 export interface StateFacts {
   state?: State;
+  /** Until then a pod is between two crashes, however well its state looks. */
+  crashLoopUntilMs?: number;
 }
 
 /** A tenant chooses the words of a custom resource's status, and every change repeats them. */
@@ -118,9 +121,16 @@ export function stateOf(object: KubeObject): State | undefined {
   return (byKind.get(`${object.apiVersion} ${object.kind}`) ?? conventionalState)(object as never);
 }
 
-/** Each change records this fact too, so that a timeline is drawn without reading a body. */
+function crashFacts(object: KubeObject): StateFacts | undefined {
+  if (object.kind !== "Pod" || object.apiVersion !== "v1") return undefined;
+  const untilMs = statusesOf(object as Pod).reduce((latest, each) => Math.max(latest, crashLoopUntilMs(each)), 0);
+  return untilMs > 0 ? { crashLoopUntilMs: untilMs } : undefined;
+}
+
+/** Each change records the state too, so that a timeline is drawn without reading a body. */
 export const stateIndex: Index<KubeObject, StateFacts> = {
   name: "state",
+  version: 2,
   kinds: "*",
-  facts: (object) => ({ state: stateOf(object) }),
+  facts: (object) => ({ state: stateOf(object), ...crashFacts(object) }),
 };

@@ -138,7 +138,7 @@ async function exercise(driver, shape) {
     ...[db.termsUnderQuery([term.slice(0, 3)]), db.firstTermsQuery("label:"), db.holderSizesQuery([term, ...common])],
     ...[db.sharedTermsQuery([term], common[0]), db.tallyFieldsQuery(["wide", "count"], ["all"])],
     db.holdersWithFactQuery([term, ...common], "target"),
-    ...[db.countsQuery([everyKey], 10), db.suspectsQuery(everyKey, 10, 10)],
+    ...[db.countsQuery([everyKey], 10), db.suspectsQuery(everyKey, 10, 10, 0)],
     ...[db.hotKeysQuery(recent, 0, 10), db.shortLivesQuery(recent, 10, 10)],
   );
 

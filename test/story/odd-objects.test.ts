@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { differences } from "../../functions/story/wording.ts";
 import { anything, customClient, definition, version } from "../support/definitions.ts";
-import { askStatus, askWhy, clusterWith, scripted } from "../support/diagnosis.ts";
+import { askStatus, askWhy, clusterWith, scripted, stuckLines } from "../support/diagnosis.ts";
 import { pod } from "../support/manifests.ts";
 import { ask, printed } from "../support/story.ts";
 
@@ -62,8 +62,10 @@ test("a pod that is ready between its crashes has a diagnosis, until it has reco
   const { diagnosis } = await askWhy(cluster, "pod/web");
   expect(diagnosis.reason).toBe("CrashLoopBackOff");
   expect(diagnosis.findings[0].problem).toMatch(/^is ready for now, but keeps crashing \(2 restarts\).*code 1/);
+  expect(stuckLines(await askStatus(cluster))).toEqual(["web CrashLoopBackOff"]);
 
   await cluster.patch("Pod", "web", { metadata: { annotations: null } });
   await cluster.advance(6 * 60_000);
   expect((await askWhy(cluster, "pod/web")).diagnosis).toBeUndefined();
+  expect(stuckLines(await askStatus(cluster))).toEqual([]);
 });

@@ -19,6 +19,10 @@ const imageAdvice = new Map([
  */
 const crashLoop = { restarts: 2, runMs: 120_000, soundRunMs: 600_000 };
 
+export function statusesOf({ status }: Pod): ContainerStatus[] {
+  return [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+}
+
 function isInit({ spec }: Pod, { name }: ContainerStatus): boolean {
   return Boolean(spec.initContainers?.some((each) => each.name === name));
 }
@@ -58,16 +62,20 @@ function ending(pod: Pod, status: ContainerStatus, end: ContainerStateTerminated
   };
 }
 
+/** Until when a running container is expected to crash again. That is 0 for one which is in no loop. */
+export function crashLoopUntilMs({ state, lastState, restartCount, ready }: ContainerStatus): number {
+  const end = lastState?.terminated;
+  if (!end || !state?.running || restartCount < crashLoop.restarts) return 0;
+  const lastRunMs = msOf(end.startedAt) ? msOf(end.finishedAt) - msOf(end.startedAt) : Number.POSITIVE_INFINITY;
+  const wasSound = lastRunMs >= crashLoop.soundRunMs;
+  if (wasSound && ready) return 0;
+  const startedMs = msOf(state.running.startedAt);
+  return startedMs ? startedMs + (wasSound ? 0 : lastRunMs) + crashLoop.runMs : Number.MAX_SAFE_INTEGER;
+}
+
 /** A running container, ready or not, that will probably crash again. */
 export function betweenCrashes(pod: Pod, status: ContainerStatus, nowMs: number): Verdict | undefined {
-  const { state, lastState, restartCount, ready } = status;
-  const end = lastState.terminated;
-  if (!end || !state.running || restartCount < crashLoop.restarts) return undefined;
-  const ranMs = nowMs - (msOf(state.running.startedAt) || nowMs);
-  const lastRunMs = msOf(end.startedAt) ? msOf(end.finishedAt) - msOf(end.startedAt) : Number.POSITIVE_INFINITY;
-  const isLoop =
-    lastRunMs < crashLoop.soundRunMs ? ranMs < lastRunMs + crashLoop.runMs : !ready && ranMs < crashLoop.runMs;
-  return isLoop ? ending(pod, status, end) : undefined;
+  return nowMs < crashLoopUntilMs(status) ? ending(pod, status, status.lastState.terminated) : undefined;
 }
 
 /** What a kubelet's report shows to be wrong with one container. */

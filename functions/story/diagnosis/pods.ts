@@ -8,7 +8,7 @@ import { environmentNeeds, mountsOf } from "../../reconcilers/simulated/needs.ts
 import { configError, readSupplies } from "../../reconcilers/simulated/supplies.ts";
 import type { ContainerStatus } from "../../schema/generated/core-v1.ts";
 import { unusableClaim } from "./claims.ts";
-import { betweenCrashes, containerFault, containerName, logsOf } from "./containers.ts";
+import { betweenCrashes, containerFault, containerName, logsOf, statusesOf } from "./containers.ts";
 import {
   createdMs,
   type Examiner,
@@ -24,10 +24,6 @@ import { unplaced } from "./scheduling.ts";
 import { because, kubectl } from "./words.ts";
 
 const mostNeeds = 200;
-
-function statusesOf({ status }: Pod): ContainerStatus[] {
-  return [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
-}
 
 function startedMs(pod: Pod): number {
   return msOf(pod.status.startTime) || createdMs(pod);

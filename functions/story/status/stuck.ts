@@ -42,7 +42,7 @@ async function suspectsIn(asker: Asker, census: Counted[]): Promise<Found<Suspec
     const scanned = Math.min(count, Math.floor(left / (shelves.length - at)));
     left -= scanned;
     isCut ||= isMore || scanned < count;
-    return suspectsQuery(range, scanned, most.suspects + 1);
+    return suspectsQuery(range, scanned, most.suspects + 1, asker.nowMs);
   });
   const [found, quiet] = await Promise.all([
     queries.length > 0 ? asker.trail.read(together(...queries)) : [],
