@@ -9,8 +9,14 @@ export function parseDuration(text: string): number | undefined {
 
 const timePattern = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
 
+/** `Date.parse` takes February 30 for a day in March. */
+function isRealDay(day: string): boolean {
+  return new Date(day).getUTCDate() === Number(day.slice(-2));
+}
+
 /** Milliseconds since 1970, from an age such as `2h`, a date in UTC, or a time with its zone. */
 export function parseMoment(text: string, nowMs: number): number | undefined {
-  const atMs = timePattern.test(text) ? Date.parse(text) : nowMs - (parseDuration(text) ?? Number.NaN);
+  const isTime = timePattern.test(text) && isRealDay(text.slice(0, 10));
+  const atMs = isTime ? Date.parse(text) : nowMs - (parseDuration(text) ?? Number.NaN);
   return Number.isFinite(atMs) ? atMs : undefined;
 }

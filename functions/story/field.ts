@@ -14,8 +14,12 @@ interface Place {
 
 const longestPath = 1000;
 
-/** The words of `a.b[name]["c.d"]`. A dot within brackets, or after a backslash, is part of its word. */
-export function parseFieldPath(path: string): string[] {
+/**
+ * The words of `a.b[name]["c.d"]`, or of `{.a.b}` as kubectl's jsonpath has it. A dot within brackets, or after a
+ * backslash, is part of its word.
+ */
+export function parseFieldPath(text: string): string[] {
+  const path = text.replace(/^\{(.+)\}$/, "$1");
   const word = /\.?(?:\[(?:"([^"]*)"|'([^']*)'|(?:name=|type=)?([^\]]+))\]|((?:\\\.|[^.[\]])+))/gy;
   const found = path.length > longestPath ? [] : [...path.matchAll(word)];
   if (found.length === 0 || found.map(([whole]) => whole).join("") !== path) {
@@ -23,7 +27,12 @@ export function parseFieldPath(path: string): string[] {
       `the field must be a path such as spec.replicas or spec.containers[main].image, not ${JSON.stringify(path.slice(0, 100))}`,
     );
   }
-  return found.map(([, double, single, item, plain = ""]) => double ?? single ?? item ?? plain.replaceAll("\\.", "."));
+  const words = found.map(
+    ([, double, single, item, plain = ""]) => double ?? single ?? item ?? plain.replaceAll("\\.", "."),
+  );
+  if (words[0] === "metadata" && (words[1] === "managedFields" || words[1] === "resourceVersion"))
+    throw badRequest(`the history leaves out metadata.${words[1]}, which the server keeps up with each write`);
+  return words;
 }
 
 /** The way down to a field, if the object has it. A label's name may hold dots, so the longest key that fits is taken. */

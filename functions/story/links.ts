@@ -13,6 +13,11 @@ import { stepOf } from "./wording.ts";
 /** The log points only backwards, so effects are sought among the changes that follow. */
 const searched = { changes: 5000, recorded: 100, ofKey: 10, ofClients: 20 };
 
+interface Cause {
+  cause: Change;
+  basis: Link["basis"];
+}
+
 function linkTo(change: Change, basis: Link["basis"]): Link {
   return { ...stepOf(change), key: change.key, basis };
 }
@@ -39,6 +44,18 @@ async function candidatesAfter({ trail }: Sources, { key, revision }: Change): P
   return [page, page.length === distinct.length && recorded.length <= searched.recorded];
 }
 
+/** A change's direct causes that the user may see, the likeliest first. */
+export async function causesOf(sources: Sources, maySee: MaySee, change: Change): Promise<Cause[]> {
+  const reasons = await reasonsOf(sources, change);
+  if (!reasons) return [];
+  const causes: Cause[] = [];
+  for (const revision of reasons.revisions) {
+    const cause = await sources.trail.at(revision);
+    if (cause && (await maySee(cause))) causes.push({ cause, basis: reasons.basis });
+  }
+  return causes;
+}
+
 /** A change's direct causes and effects, as far as the user may see them. One is an effect if the change is its cause. */
 export async function linksOf(
   sources: Sources,
@@ -46,12 +63,7 @@ export async function linksOf(
   change: Change,
 ): Promise<Pick<ChangeReply, "causes" | "effects" | "hasMoreEffects">> {
   const { trail } = sources;
-  const reasons = await reasonsOf(sources, change);
-  const causes: Link[] = [];
-  for (const revision of reasons?.revisions ?? []) {
-    const cause = await trail.at(revision);
-    if (reasons && cause && (await maySee(cause))) causes.push(linkTo(cause, reasons.basis));
-  }
+  const causes = (await causesOf(sources, maySee, change)).map(({ cause, basis }) => linkTo(cause, basis));
   const [candidates, isWhole] = await candidatesAfter(sources, change);
   const effects: Link[] = [];
   for (const candidate of await trail.load(candidates)) {

@@ -5,7 +5,7 @@ import { testCluster } from "../support/cluster.ts";
 import { anything, customClient, definition, object, version } from "../support/definitions.ts";
 import { configMap, workload } from "../support/manifests.ts";
 import { stepFor } from "../support/steps.ts";
-import { ask, asProgram, pathOf, podsAfter, why } from "../support/story.ts";
+import { ask, asProgram, pathOf, podsAfter, printed, why } from "../support/story.ts";
 import { nameOf, setImage } from "../support/workloads.ts";
 
 async function running(replicas, options = {}) {
@@ -32,6 +32,27 @@ test("pods that two people delete at once are both named for each replacement", 
   expect(whyText(await ask(cluster, "why", made[0]))).toMatch(
     /alice +began to delete Pod.*\n.*or bob +began to delete Pod.*\n.*created Pod \S+ \(after any of these changes/,
   );
+});
+
+test("a list of changes has the causes that each change has alone, and none that the user may not see", async () => {
+  const cluster = await running(3);
+  await podsAfter(cluster, () => cluster.ok("DELETE", cluster.path("Pod")));
+  await cluster.create(role("pods", [rule("get", "pods")]));
+  await cluster.create(binding("ann", "Role/pods", ["User/ann"], { namespace: "default" }));
+  for (const client of [cluster, await clientFor(cluster, "ann")]) {
+    const { revisions } = await client.ok("GET", "/rowplane/v1/history?namespace=default&causes=true");
+    expect(revisions.some(({ causes }) => causes)).toBe(true);
+    for (const { revision, causes = [] } of revisions) {
+      const alone = await client.ok("GET", `/rowplane/v1/change?revision=${revision}`);
+      expect(alone.causes).toMatchObject(causes);
+    }
+  }
+});
+
+test("a reconciler's changes are found by its name, also in the brackets in which it is printed", async () => {
+  const cluster = await running(1);
+  for (const by of ["replica-sets", "[replica-sets]"])
+    expect(await printed(cluster, { by })).toMatch(/\[replica-sets\] +created Pod/);
 });
 
 test("a label on a ReplicaSet is not given as the cause of the replacement that was made beside it", async () => {
@@ -256,6 +277,8 @@ test("a Secret's field is told without its value", async () => {
 test.each([
   ["data.mood", 404, "ConfigMap plain has no field data.mood"],
   ["constructor", 404, "has no field constructor"],
+  ["{.metadata.resourceVersion}", 400, "the history leaves out metadata.resourceVersion"],
+  ["metadata.managedFields[0]", 400, "the history leaves out metadata.managedFields"],
   ["data[", 400, "the field must be a path"],
   ["", 400, "the field must be a path"],
 ])("the field %j is refused with its cause", async (field, code, message) => {

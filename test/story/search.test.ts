@@ -43,6 +43,13 @@ test("short pages of the timeline add up to the same marks", async () => {
   expect(await marksFor(cluster, { limit: 7 })).toEqual(await marksFor(cluster));
 });
 
+test("a day that its month does not have is refused", async () => {
+  const cluster = await testCluster({ only: [] });
+  const code = async (since) => (await cluster.request("GET", `${historyPath}?since=${since}`)).status;
+  const days = ["2030-02-29", "2030-04-31T09:00:00Z", "2030-13-01", "2028-02-29"];
+  expect(await Promise.all(days.map(code))).toEqual([400, 400, 400, 200]);
+});
+
 onBothEngines((engine) => {
   test("a namespace's history is filtered by time, writer, kind and label", async () => {
     const cluster = await testCluster({ only: [], ...(await engine()) });

@@ -5,8 +5,8 @@ import type { ChangeReply, HistoryReply, KeyedRevision } from "../../model/histo
 import { parseLabelSelector } from "../../model/selector-syntax.ts";
 import { matches } from "../../model/selectors.ts";
 import type { Change } from "../../model/stored.ts";
-import { reasonsFor } from "../../story/causes.ts";
-import { linksOf } from "../../story/links.ts";
+import { reconcilerPrefix } from "../../model/users.ts";
+import { causesOf, linksOf } from "../../story/links.ts";
 import { type Search, search } from "../../story/search.ts";
 import { pageOf } from "../../story/trail.ts";
 import { shownStates, stepOf } from "../../story/wording.ts";
@@ -47,21 +47,22 @@ async function resourcesIn({ read, query }: Question): Promise<string[] | undefi
   return kinds.length > 0 ? kinds.map(({ resource }) => resource) : undefined;
 }
 
+/** A reconciler may be named as it is printed, in brackets. */
+function writerIn(query: URLSearchParams): string | undefined {
+  return query.get("by")?.replace(/^\[(.+)\]$/, `${reconcilerPrefix}$1`) || undefined;
+}
+
 /** It stops early once the request's budget is spent. */
 async function revisionsOf(question: Question, changes: Change[]): Promise<KeyedRevision[]> {
-  const { query, trail } = question;
+  const { query, trail, sight } = question;
   const revisions: KeyedRevision[] = [];
   for (const change of changes) {
-    const reasons = query.get("causes") === "true" ? await reasonsFor(question, change) : "request";
-    if (reasons === "limit" && revisions.length > 0 && trail.isSpent) break;
-    const causes =
-      typeof reasons === "string"
-        ? undefined
-        : reasons.revisions.map((revision) => ({ revision, basis: reasons.basis }));
+    const causes = query.get("causes") === "true" ? await causesOf(question, sight.maySee, change) : [];
+    if (trail.isSpent && revisions.length > 0) break;
     revisions.push({
       ...stepOf(change),
       key: change.key,
-      causes,
+      causes: causes.length > 0 ? causes.map(({ cause, basis }) => ({ revision: cause.revision, basis })) : undefined,
       ...(query.get("bodies") !== "false" && shownStates(change)),
     });
   }
@@ -77,7 +78,7 @@ export async function history(question: Question): Promise<HistoryReply> {
     ? { key: named.key }
     : { namespace: segment(query, "namespace"), resources: await resourcesIn(question) };
   const limit = named ? revisionsPerPage.ofObject : revisionsPerPage.ofMany;
-  const wanted = { ...(await spanIn(question)), ...scope, writer: query.get("by") || undefined, limit };
+  const wanted = { ...(await spanIn(question)), ...scope, writer: writerIn(query), limit };
   const { outlines, next } = await search(trail, sight, wanted);
   if (
     named &&
