@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { statusText } from "../../functions/hosts/history/status-words.ts";
 import { differences } from "../../functions/story/wording.ts";
 import { anything, customClient, definition, version } from "../support/definitions.ts";
 import { askStatus, askWhy, clusterWith, scripted, stuckLines } from "../support/diagnosis.ts";
@@ -52,6 +53,7 @@ test("a task that still runs is not at fault, and one that has failed is", async
   await client.post("ended", task("False", "Timeout"));
   await cluster.advance(121_000);
   expect((await askStatus(cluster)).stuck.map(({ object }) => object.name)).toEqual(["ended"]);
+  expect(statusText(await askStatus(cluster))).toContain(`rowplane why ${widgets.metadata.name}/ended -n default`);
 });
 
 test("a pod that is ready between its crashes has a diagnosis, until it has recovered", async () => {

@@ -1,4 +1,5 @@
 import { abridged, humanDuration } from "../../kinds/columns.ts";
+import { addressOf } from "../../model/keys.ts";
 import type { Finding, Loop, StatusReply, Stuck } from "../../model/status-replies.ts";
 import { shellWord } from "../../story/diagnosis/words.ts";
 import { alignedLines, printable } from "../terminal.ts";
@@ -95,15 +96,19 @@ function section(title: string, paragraphs: string[][], most: number, isCut: boo
   return [paragraphs.length > 0 ? `${title}:` : `${title}: none${isCut ? " found" : ""}`, ...lines].join("\n  ");
 }
 
+/** A custom kind may share its name with another, as Knative's Service does, so it goes by its resource and group. */
+function whyCommand({ key, object: { kind, namespace, name } }: Stuck): string {
+  const { resource } = addressOf(key);
+  // A custom kind's group has a dot of its own.
+  const mayBeCustom = resource.split(".").length > 2;
+  const named = shellWord(`${mayBeCustom ? resource : kind.toLowerCase()}/${name}`);
+  return `rowplane why ${named}${namespace ? ` -n ${namespace}` : ""}`;
+}
+
 export function statusText(reply: StatusReply): string {
   const { namespace, stuck, loops, cutShort } = reply;
   const [first] = stuck;
-  const scope = first?.object.namespace ? ` -n ${first.object.namespace}` : "";
-  const hint =
-    first &&
-    printable(
-      `For the next step: rowplane why ${shellWord(`${first.object.kind.toLowerCase()}/${first.object.name}`)}${scope}`,
-    );
+  const hint = first && printable(`For the next step: ${whyCommand(first)}`);
   return [
     alignedLines([["Scope", namespace ? `namespace ${namespace}` : "all namespaces"], ...summaryRows(reply)]).join(
       "\n",
