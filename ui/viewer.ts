@@ -205,7 +205,8 @@ export class Viewer {
     const { namespace, end } = this.view;
     const focus = (): number | undefined => this.view.end;
     const from = end === undefined ? undefined : Math.max(Math.ceil(end), 1);
-    return new Loader(this.source, { namespace, from, focus, onChange: () => this.#layOutSoon() });
+    const listeners = { onChange: () => this.#layOutSoon(), onStatus: () => this.choice.refresh() };
+    return new Loader(this.source, { namespace, from, focus, ...listeners });
   }
 
   #newChoice(): Choice {

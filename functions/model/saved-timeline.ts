@@ -1,5 +1,5 @@
 import type { KeyedRevision, WhyReply } from "./history-replies.ts";
-import type { StatusReply } from "./status-replies.ts";
+import type { Problems } from "./status-replies.ts";
 import type { PresentLane, TimelineReply } from "./timeline-replies.ts";
 
 /** What the timeline's page is given besides its script. */
@@ -27,7 +27,7 @@ export interface SavedTimeline extends About {
   /** Newest first. */
   pages: TimelineReply[];
   present: PresentLane[];
-  status: StatusReply;
+  status: Problems;
   changes: SavedChange[];
   /** Objects as JSON text. One change's `after` is the next one's `before`, and is kept once. */
   bodies: string[];

@@ -59,3 +59,8 @@ export interface StatusReply {
   /** The lists for which there was more to look at than one request may read. */
   cutShort: ("stuck" | "loops")[];
 }
+
+export type Problems = Pick<StatusReply, "stuck" | "loops" | "cutShort">;
+
+/** Also those of a namespace that is gone, which has a story but no status. */
+export const noProblems: Problems = { stuck: [], loops: [], cutShort: [] };

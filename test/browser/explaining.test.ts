@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { changePath } from "../../functions/model/history-replies.ts";
 import { account, binding, role, rule } from "../support/access.ts";
 import { configMap, ownerReference } from "../support/manifests.ts";
-import { fight, nodeFailure, rollingUpdate, stuckRollout } from "./scenes.ts";
+import { deployment, fight, nodeFailure, rollingUpdate, stuckRollout } from "./scenes.ts";
 import { clusterAfter, uiFor, useBrowser } from "./timeline-page.ts";
 
 const open = useBrowser();
@@ -90,6 +90,41 @@ test("a stuck family stands out, with the answer of why", async () => {
   await expect.poll(() => side.innerText()).toMatch(/Unschedulable.*WHY IT WAS CREATED.*created Deployment trainer/s);
   await side.getByRole("button", { name: /^Pod trainer-/ }).click();
   await expect.poll(() => text("aside h2")).toMatch(/^Pod trainer-/);
+});
+
+test("the answer for a chosen object keeps up with the cluster, and calls only a stuck one stuck", async () => {
+  const cluster = await clusterAfter(stuckRollout);
+  const slow = deployment("slow", { replicas: 1 });
+  slow.spec.template.metadata.annotations = { "rowplane.dev/ready-after": "1m" };
+  await cluster.apply(slow);
+  await cluster.advance("5s");
+  const { side, lane } = await pageOf(cluster);
+  await lane("slow").click();
+  await expect.poll(() => side.innerText()).toContain("NotReady");
+  expect(await side.innerText()).not.toMatch(/stuck/i);
+
+  await lane("trainer").click();
+  await expect.poll(() => side.innerText()).toMatch(/stuck.*Unschedulable.*why it was created/is);
+  await cluster.patch("Node", "sim-1", { metadata: { labels: { gpu: "true" } } });
+  await cluster.advance("1m");
+  await expect.poll(() => side.innerText()).not.toMatch(/stuck|Unschedulable/i);
+});
+
+test("a chosen write gains the effects that come after it was chosen", async () => {
+  const cluster = await clusterAfter(() => {});
+  const slow = deployment("slow", { replicas: 1 });
+  slow.spec.template.metadata.annotations = { "rowplane.dev/stop-after": "20s" };
+  await cluster.apply(slow);
+  await cluster.advance("1m");
+  const [{ metadata }] = await cluster.list("Pod");
+  const path = `/api/v1/namespaces/default/pods/${metadata.name}`;
+  const deleting = await (await cluster.fetch(path, { method: "DELETE" })).json();
+  const { side } = await open((await uiFor(cluster)).link(`write=${deleting.metadata.resourceVersion}`));
+  const ended = `deleted Pod ${metadata.name}`;
+  const allEffects = () => side.getByRole("region", { name: "Led to" }).textContent();
+  expect(await allEffects()).not.toContain(ended);
+  await cluster.advance("1m");
+  await expect.poll(allEffects).toContain(ended);
 });
 
 test("a loop stands out, with its writers and its field, also when it begins while the page is open", async () => {

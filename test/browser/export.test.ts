@@ -5,9 +5,11 @@ import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { apiClient } from "../../functions/hosts/api-client.ts";
 import { exportLimits, exportTimeline } from "../../functions/hosts/ui/export.ts";
-import { clusterRole, secret } from "../support/access.ts";
+import { StatusError } from "../../functions/model/errors.ts";
+import { binding, clientFor, clusterRole, role, rule, secret } from "../support/access.ts";
+import { testCluster } from "../support/cluster.ts";
 import { launch, rowplane, scratchFolder } from "../support/hosts.ts";
-import { configMap } from "../support/manifests.ts";
+import { configMap, namespace } from "../support/manifests.ts";
 import { longStory } from "./long-story.ts";
 import { fight, stuckRollout } from "./scenes.ts";
 import { clusterAfter, uiFor, useBrowser } from "./timeline-page.ts";
@@ -67,6 +69,38 @@ test("an export holds no value that a Secret has had, nor the copy in its last a
   const { press, text } = await openFile(file, "kind=Secret");
   await press("ArrowRight", "ArrowRight");
   await expect.poll(() => text("aside pre")).toContain("+  pass: (hidden, new value)");
+});
+
+test("a namespace that is gone is shown and exported without an error, and one that never was is refused", async () => {
+  const cluster = await clusterAfter(async (cluster) => {
+    await cluster.apply([namespace("trial"), configMap("notes", { namespace: "trial" })]);
+    await cluster.delete("Namespace", "trial");
+    await cluster.advance("1m");
+  });
+  const [file, client] = [newFile(), apiClient(cluster.fetch, "https://cluster.test")];
+  await exportTimeline(client, file, { title: "", namespace: "trial" });
+  const served = await open((await uiFor(cluster)).link("namespace=trial"));
+  await served.loaded();
+  for (const { page, lanes } of [await openFile(file), served]) {
+    expect(await lanes()).toContain("ConfigMap notes");
+    expect(await page.getByRole("alert").count()).toBe(0);
+  }
+  await expect(exportTimeline(client, file, { title: "", namespace: "trail" })).rejects.toThrow('"trail" not found');
+});
+
+test("a user who may get one object by its name can export its story", async () => {
+  const cluster = await testCluster({ only: [] });
+  await cluster.create(configMap("mine"));
+  await cluster.create(role("one", [{ ...rule("get", "configmaps"), resourceNames: ["mine"] }]));
+  await cluster.create(binding("one", "Role/one", ["User/ann"]));
+  const [ann, file] = [await clientFor(cluster, "ann"), newFile()];
+  async function request(method, path) {
+    const { status, body } = await ann.request(method, path);
+    if (status !== 200) throw new StatusError(status, body.reason, body.message);
+    return body;
+  }
+  expect(await exportTimeline({ request }, file, { title: "" })).toContain("loops are not marked");
+  expect(allTextOf(file)).toContain("configmaps/default/mine");
 });
 
 test("objects' text stays text, in the served page and in an export", async () => {

@@ -1,4 +1,4 @@
-import type { Problems } from "../data/loader.ts";
+import type { Problems } from "../../functions/model/status-replies.ts";
 import type { Story, Track, Write } from "../data/story.ts";
 import type { View } from "../view.ts";
 import { Axis } from "./axis.ts";

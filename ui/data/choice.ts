@@ -1,6 +1,9 @@
 import type { ChangeReply, Link, WhyReply } from "../../functions/model/history-replies.ts";
 import { messageOf } from "../../functions/model/logger.ts";
+import type { View } from "../view.ts";
 import type { Source } from "./source.ts";
+
+type Chosen = Pick<View, "lane" | "write">;
 
 const longestChain = 30;
 /** A held arrow key passes many writes, and only the last is worth a request. */
@@ -21,31 +24,54 @@ export class Choice {
   failure?: string;
   isLoading = true;
   #isStopped = false;
+  readonly #source: Source;
+  readonly #chosen: Chosen;
+  readonly #onChange: () => void;
+  #isAsking = true;
 
-  constructor(source: Source, { lane, write }: { lane?: string; write?: number }, onChange: () => void) {
-    const load = async (): Promise<void> => {
-      if (this.#isStopped) return;
-      try {
-        if (write !== undefined) await this.#loadChange(source, write, onChange);
-        else if (lane !== undefined) this.why = await source.why(lane);
-      } catch (error) {
-        this.failure = messageOf(error);
-      }
-      this.isLoading = false;
-      if (!this.#isStopped) onChange();
-    };
-    setTimeout(load, settleMs);
+  constructor(source: Source, chosen: Chosen, onChange: () => void) {
+    this.#source = source;
+    this.#chosen = chosen;
+    this.#onChange = onChange;
+    setTimeout(() => this.#load(), settleMs);
   }
 
   stop(): void {
     this.#isStopped = true;
   }
 
-  async #loadChange(source: Source, revision: number, onChange: () => void): Promise<void> {
-    this.change = await source.change(revision);
-    for (let link = soleCause(this.change); link && this.earlier.length < longestChain && !this.#isStopped; ) {
-      onChange();
-      link = soleCause(await source.change(link.revision).catch(() => undefined));
+  /** An object may recover, a write may have more effects, and a request may work this time. The old answer stays meanwhile. */
+  refresh(): void {
+    if (!this.#isAsking) void this.#load();
+  }
+
+  async #load(): Promise<void> {
+    if (this.#isStopped) return;
+    const { lane, write } = this.#chosen;
+    this.#isAsking = true;
+    try {
+      if (write !== undefined) await this.#loadChange(write);
+      else if (lane !== undefined) this.why = await this.#source.why(lane);
+      this.failure = undefined;
+    } catch (error) {
+      if (!this.change && !this.why) this.failure = messageOf(error);
+    }
+    this.#isAsking = false;
+    this.isLoading = false;
+    if (!this.#isStopped) this.#onChange();
+  }
+
+  async #loadChange(revision: number): Promise<void> {
+    const change = await this.#source.change(revision);
+    if (this.change) {
+      // The rest lies in the past, and its diff need not be made again.
+      Object.assign(this.change, { effects: change.effects, hasMoreEffects: change.hasMoreEffects });
+      return;
+    }
+    this.change = change;
+    for (let link = soleCause(change); link && this.earlier.length < longestChain && !this.#isStopped; ) {
+      this.#onChange();
+      link = soleCause(await this.#source.change(link.revision).catch(() => undefined));
       if (link) this.earlier = [link, ...this.earlier];
     }
   }

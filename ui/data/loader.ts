@@ -1,5 +1,5 @@
 import { messageOf } from "../../functions/model/logger.ts";
-import type { StatusReply } from "../../functions/model/status-replies.ts";
+import { noProblems } from "../../functions/model/status-replies.ts";
 import type { Source } from "./source.ts";
 import { Story } from "./story.ts";
 
@@ -19,8 +19,6 @@ const pollMs = { busy: 1000, idle: 3000 };
 const pollsUntilIdle = 30;
 const statusMs = { busy: 3000, idle: 20_000 };
 
-export type Problems = Pick<StatusReply, "stuck" | "loops" | "cutShort">;
-
 export interface Wanted {
   namespace: string;
   /** Loading starts at this revision, and goes both ways. It starts at the newest unless given. */
@@ -28,6 +26,8 @@ export interface Wanted {
   /** The revision that the user looks at, or nothing for the newest. */
   focus(): number | undefined;
   onChange(): void;
+  /** A running cluster has given its status anew, so other answers about the present may be out of date too. */
+  onStatus(): void;
 }
 
 const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
@@ -35,7 +35,7 @@ const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout
 /** Fills a story, newest first, and then keeps it up with the cluster. */
 export class Loader {
   readonly story = new Story();
-  status: Problems = { stuck: [], loops: [], cutShort: [] };
+  status = noProblems;
   /** The first page has come. */
   hasBegun = false;
   hasAllObjects = true;
@@ -165,7 +165,7 @@ export class Loader {
 
   /** Time alone can make an object stuck, so a quiet cluster is asked too, but less often. */
   async #watchStatus(): Promise<void> {
-    const { namespace, onChange } = this.#wanted;
+    const { namespace, onChange, onStatus } = this.#wanted;
     for (;;) {
       const newest = this.story.writes.at(-1);
       let askedMs = 0;
@@ -177,6 +177,7 @@ export class Loader {
       this.status = status;
       onChange();
       if (this.#source.saved) return;
+      onStatus();
       const isQuiet = (): boolean => this.story.writes.at(-1) === newest && Date.now() - askedMs < statusMs.idle;
       // The search for problems may take a tenth of a large cluster's time at most.
       await sleep(Math.max(statusMs.busy, (Date.now() - askedMs) * 10));

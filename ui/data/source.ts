@@ -2,7 +2,7 @@ import { type ChangeReply, changePath, type WhyReply, whyPath } from "../../func
 import { parseJson } from "../../functions/model/json.ts";
 import { addressOf } from "../../functions/model/keys.ts";
 import { type About, aboutPath, type SavedTimeline } from "../../functions/model/saved-timeline.ts";
-import { type StatusReply, statusPath } from "../../functions/model/status-replies.ts";
+import { noProblems, type Problems, statusPath } from "../../functions/model/status-replies.ts";
 import {
   type PresentReply,
   presentPath,
@@ -16,13 +16,15 @@ export interface Source {
   about(): Promise<About>;
   timeline(query: { namespace: string; before?: number; after?: number; limit?: number }): Promise<TimelineReply>;
   present(query: { namespace: string; continue?: string }): Promise<PresentReply>;
-  status(query: { namespace: string }): Promise<StatusReply>;
+  status(query: { namespace: string }): Promise<Problems>;
   change(revision: number): Promise<ChangeReply>;
   /** Nothing if an export does not hold the answer. */
   why(key: string): Promise<WhyReply | undefined>;
 }
 
 const timeoutMs = 30_000;
+
+class NotFound extends Error {}
 
 export function liveSource(token: string): Source {
   async function get<Reply>(path: string, query: Record<string, string | number | undefined> = {}): Promise<Reply> {
@@ -33,6 +35,7 @@ export function liveSource(token: string): Source {
       throw new Error("rowplane ui does not answer. Is it still running?");
     });
     const text = await response.text();
+    if (response.status === 404) throw new NotFound(text);
     if (!response.ok) throw new Error(text || `The request failed with status ${response.status}.`);
     // Only a change holds objects, whose 64-bit integers need the slower parser.
     return (path === changePath ? parseJson(text) : JSON.parse(text)) as Reply;
@@ -42,7 +45,10 @@ export function liveSource(token: string): Source {
     about: () => get(aboutPath),
     timeline: (query) => get(timelinePath, query),
     present: (query) => get(presentPath, query),
-    status: (query) => get(statusPath, query),
+    status: (query) =>
+      get<Problems>(statusPath, query).catch((error) =>
+        error instanceof NotFound ? noProblems : Promise.reject(error),
+      ),
     change: (revision) => get(changePath, { revision }),
     why(key) {
       const { resource, namespace, name } = addressOf(key);

@@ -76,7 +76,7 @@ export class Story {
     }
   }
 
-  /** Keeps only `count` writes, and forgets the lanes of which nothing is left. */
+  /** Keeps only `count` writes, and forgets the lanes and the authors of which nothing is left. */
   trim(count: number, drop: "older" | "newer"): void {
     this.writes = drop === "older" ? this.writes.slice(-count) : this.writes.slice(0, count);
     const [first = 0, last = 0] = [this.writes[0]?.revision, this.writes.at(-1)?.revision];
@@ -92,6 +92,8 @@ export class Story {
       track.writes = track.writes.filter(({ revision }) => revision >= first && revision <= last);
       if (track.writes.length === 0 && !track.present) this.tracks.delete(track.key);
     }
+    this.authors.clear();
+    for (const { author } of this.writes) this.authors.set(author.text, author);
   }
 
   writeAt(revision: number | undefined): Write | undefined {

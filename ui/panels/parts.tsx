@@ -76,16 +76,18 @@ function ObjectLink({ viewer, object, lane }: { viewer: Viewer; object: ObjectNa
   );
 }
 
+interface DiagnosisProps extends Pick<Stuck, "diagnosis" | "count"> {
+  viewer: Viewer;
+  /** `why` also has an answer for what is merely on its way, or waits on purpose. */
+  isStuck?: boolean;
+}
+
 /** The answer of `rowplane why`, from the object down to what holds it up. */
-export function DiagnosisCard({
-  viewer,
-  diagnosis,
-  count = 1,
-}: { viewer: Viewer } & Pick<Stuck, "diagnosis" | "count">): JSX.Element {
+export function DiagnosisCard({ viewer, diagnosis, count = 1, isStuck = true }: DiagnosisProps): JSX.Element {
   return (
     <div class="card">
       <p>
-        <span class="badge">stuck</span> <b>{diagnosis.reason}</b>
+        {isStuck && <span class="badge">stuck</span>} <b>{diagnosis.reason}</b>
         {count > 1 && <span class="muted"> (one of {count} alike)</span>}
       </p>
       {diagnosis.findings.map((finding, at) => (
@@ -138,12 +140,14 @@ export function LoopCard({ viewer, loop }: { viewer: Viewer; loop: Loop }): JSX.
 export function Troubles({ viewer, lane }: { viewer: Viewer; lane: string }): JSX.Element {
   const { stuck, loops } = viewer.loader.status;
   // The status is asked for again and again, so it is the fresher of the two.
-  const diagnosis = stuck.find(({ key }) => key === lane)?.diagnosis ?? viewer.choice.why?.diagnosis;
+  const listed = stuck.find(({ key }) => key === lane);
+  const diagnosis = listed?.diagnosis ?? viewer.choice.why?.diagnosis;
+  const isStuck = listed !== undefined || viewer.layout.byKey.get(lane)?.trouble === "stuck";
   const loop = loops.find(({ key }) => key === lane);
   return (
     <div>
       {loop && <LoopCard viewer={viewer} loop={loop} />}
-      {diagnosis && <DiagnosisCard viewer={viewer} diagnosis={diagnosis} />}
+      {diagnosis && <DiagnosisCard viewer={viewer} diagnosis={diagnosis} isStuck={isStuck} />}
     </div>
   );
 }

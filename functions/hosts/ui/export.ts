@@ -1,13 +1,14 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { gzipSync } from "node:zlib";
+import { StatusError } from "../../model/errors.ts";
 import { type HistoryReply, historyPath, type WhyReply, whyPath } from "../../model/history-replies.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { addressOf } from "../../model/keys.ts";
 import { messageOf } from "../../model/logger.ts";
 import type { KubeObject } from "../../model/object.ts";
 import type { About, SavedTimeline } from "../../model/saved-timeline.ts";
-import { type StatusReply, statusPath } from "../../model/status-replies.ts";
+import { noProblems, type Problems, statusPath } from "../../model/status-replies.ts";
 import { type PresentReply, presentPath, type TimelineReply, timelinePath } from "../../model/timeline-replies.ts";
 import { type ApiClient, unlessMissing } from "../api-client.ts";
 import { pathWith } from "../history/question.ts";
@@ -46,6 +47,18 @@ async function readObjects(get: Get, saved: SavedTimeline, limit: number): Promi
     if (!next) return;
   }
   saved.omissions.push(`Besides those that changed, this file holds only ${shown(saved.present.length)} objects.`);
+}
+
+/** A namespace that is gone has a story but no status, and so has a user who may get objects only by name. */
+async function readProblems(get: Get, saved: SavedTimeline): Promise<void> {
+  try {
+    saved.status = await get<Problems>(statusPath);
+  } catch (error) {
+    const hasStory = saved.pages.some(({ marks }) => marks.length > 0);
+    if (!hasStory || !(error instanceof StatusError) || ![403, 404].includes(error.code)) throw error;
+    if (error.code === 403)
+      saved.omissions.push("Stuck objects and loops are not marked, since you may not ask for them.");
+  }
 }
 
 /** Reads the bodies and causes of the writes, newest first. */
@@ -96,10 +109,11 @@ export async function exportTimeline(
 ): Promise<string> {
   const get: Get = (path, query) => cluster.request("GET", pathWith(path, { namespace, ...query }));
   const saved: SavedTimeline = {
-    ...{ title, savedAt: new Date().toISOString(), status: await get<StatusReply>(statusPath) },
+    ...{ title, savedAt: new Date().toISOString(), status: noProblems },
     ...{ omissions: [], pages: [], present: [], changes: [], bodies: [], whys: [] },
   };
   await readWrites(get, saved, limits.writes);
+  await readProblems(get, saved);
   await readObjects(get, saved, limits.objects);
   await readDetails(get, saved, limits.detailBytes);
   await readWhys(get, saved, limits.whys);
