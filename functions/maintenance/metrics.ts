@@ -63,7 +63,7 @@ export async function servingMetrics(
     metricText("rowplane_requests_total", "counter", `API requests answered by ${where}.`, traffic.requests()),
     metricText("rowplane_commit_seconds", "histogram", `Time of commits by ${where}.`, store.commitTimes.samples()),
     metricText("rowplane_database_bytes", "gauge", "Size of the database.", [{ value: databaseBytes }]),
-    metricText("rowplane_history_changes", "gauge", "Changes that the log holds.", [{ value: head - floor }]),
+    metricText("rowplane_history_changes", "gauge", "Changes in the watch window.", [{ value: head - floor }]),
   ].join("");
 }
 

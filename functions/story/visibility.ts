@@ -3,6 +3,7 @@ import { decide } from "../access/authorize.ts";
 import { grantsOf, rulesOf } from "../access/rbac/grants.ts";
 import { resourceRequest } from "../access/rbac/matching.ts";
 import { Namespace } from "../kinds/core/namespace.ts";
+import { Secret } from "../kinds/core/secret.ts";
 import { addressOf, objectKey } from "../model/keys.ts";
 import type { User } from "../model/object.ts";
 import type { RequestInfo } from "../model/request-info.ts";
@@ -57,8 +58,19 @@ export class Sight {
     return revision >= ((await this.#read.query(`creation ${namespaceKey}`, creation)).atMost ?? 0);
   };
 
+  /** For what the user has not named. People grant `get` on Secrets and rely on their names being unknown. */
+  readonly mayFind: MaySee = async (place) => {
+    const { resource, namespace } = addressOf(place.key);
+    if (resource !== Secret.resource) return this.maySee(place);
+    const request = resourceRequest("list", { plural: Secret.plural, namespace });
+    return (await this.#decide(`list ${namespace}`, () => request)) && this.maySee(place);
+  };
+
   /** The visible ones among the first that it has `judged`, which are all unless that took too many decisions. */
-  async among<Each extends Place>(all: Each[]): Promise<{ visible: Each[]; judged: number }> {
+  async among<Each extends Place>(
+    all: Each[],
+    isVisible: MaySee = this.mayFind,
+  ): Promise<{ visible: Each[]; judged: number }> {
     if (isMaster(this.user)) return { visible: all, judged: all.length };
     const visible: Each[] = [];
     let judged = 0;
@@ -67,7 +79,7 @@ export class Sight {
       let end = judged;
       for (; end < all.length && keys.size < decisionsPerTurn; end++) keys.add((all[end] as Each).key);
       const [slice, before] = [all.slice(judged, end), this.#decisions.size];
-      const verdicts = await Promise.all(slice.map(this.maySee));
+      const verdicts = await Promise.all(slice.map(isVisible));
       for (const [at, each] of slice.entries()) if (verdicts[at]) visible.push(each);
       judged = end;
       if (this.#decisions.size > before) await this.#share?.turn();
@@ -79,18 +91,19 @@ export class Sight {
   async #allows(key: string, namespace: string): Promise<boolean> {
     const { resource } = addressOf(key);
     const isNode = nodeNameOf(this.user) !== undefined;
-    if (!isNode && (await this.#decide(objectKey(resource, "", ""), namespace))) return true;
+    if (!isNode && (await this.#mayGet(objectKey(resource, "", ""), namespace))) return true;
     return (
       (isNode || (await this.#once(`names ${namespace}`, () => this.#hasRightsByName(namespace)))) &&
-      this.#decide(key, namespace)
+      this.#mayGet(key, namespace)
     );
   }
 
-  #decide(key: string, namespace: string): Promise<boolean> {
-    return this.#once(
-      `get ${namespace} ${key}`,
-      async () => (await decide(this.#read, this.user, requestToGet(key, namespace))).allowed,
-    );
+  #mayGet(key: string, namespace: string): Promise<boolean> {
+    return this.#decide(`get ${namespace} ${key}`, () => requestToGet(key, namespace));
+  }
+
+  #decide(id: string, request: () => RequestInfo): Promise<boolean> {
+    return this.#once(id, async () => (await decide(this.#read, this.user, request())).allowed);
   }
 
   async #hasRightsByName(namespace: string): Promise<boolean> {

@@ -172,6 +172,27 @@ test("a tenant sees its own namespace, and nothing of others or of an earlier on
   }
 });
 
+test("a Secret's name is found only by those who may list Secrets", async () => {
+  const cluster = await testCluster();
+  const { metadata } = await cluster.create({ ...secret("private"), metadata: { name: "private" } });
+  const found = async (user, verbs) => {
+    await cluster.create(role(user, [rule(verbs, "secrets")]));
+    await cluster.create(binding(user, `Role/${user}`, [`User/${user}`]));
+    const client = await clientFor(cluster, user);
+    const paths = [
+      `${historyPath}?namespace=default&type=secret&name=private`,
+      historyPath,
+      timelinePath,
+      presentPath,
+      `/rowplane/v1/change?revision=${metadata.resourceVersion}`,
+    ];
+    const replies = await Promise.all(paths.map((path) => client.request("GET", path)));
+    return replies.map(({ body }) => JSON.stringify(body).includes("private"));
+  };
+  expect(await found("getter", "get")).toEqual([true, false, false, false, false]);
+  expect(await found("lister", "get list")).toEqual([true, true, true, true, true]);
+});
+
 test("the right to the history's path covers the timeline, and nothing else does", async () => {
   const cluster = await testCluster({ only: [] });
   const anyone = await clientFor(cluster, "anyone");

@@ -112,7 +112,7 @@ export async function change(question: Question): Promise<ChangeReply> {
   const { query, trail, sight, keptSince } = question;
   const revision = required(revisionIn(query, "revision"), "revision");
   const found = await trail.at(revision);
-  if (!(found?.before || found?.after) || !(await sight.maySee(found))) {
+  if (!(found?.before || found?.after) || !(await sight.mayFind(found))) {
     const message = `there is no revision ${revision} that you may read in the history, which starts at ${keptSince}`;
     throw new StatusError(404, "NotFound", message);
   }

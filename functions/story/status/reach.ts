@@ -3,7 +3,7 @@ import { Event } from "../../kinds/core/event.ts";
 import { Namespace } from "../../kinds/core/namespace.ts";
 import type { Kind } from "../../kinds/kind.ts";
 import { type KeyRange, keyRange, objectKey, rangeAround } from "../../model/keys.ts";
-import { type Asker, sourcesFor } from "../diagnosis/sources.ts";
+import type { Asker } from "../diagnosis/sources.ts";
 
 /** One kind's objects, all of which the user may get. */
 export interface Shelf {
@@ -38,7 +38,6 @@ async function homesOf({ read, sight }: Asker): Promise<{ homes: string[]; isCut
 
 /** What the user may get in a namespace, or anywhere. Choosing this first keeps all else out of each list and count. */
 export async function reachOf(asker: Asker, namespace: string | undefined): Promise<Reach> {
-  const { mayGet } = sourcesFor(asker);
   const kinds = (await asker.read.kinds()).filter(
     ({ view, verbs, resource }) => !view && verbs.includes("watch") && resource !== Event.resource,
   );
@@ -46,7 +45,9 @@ export async function reachOf(asker: Asker, namespace: string | undefined): Prom
     const keyIn = ({ resource, namespaced }: Kind): string =>
       namespaced ? objectKey(resource, home, "") : objectKey(resource, undefined, home ?? "");
     const inHome = among.filter((kind) => !home || kind.namespaced || kind.resource === Namespace.resource);
-    const answers = await Promise.all(inHome.map((kind) => mayGet(keyIn(kind))));
+    const answers = await Promise.all(
+      inHome.map((kind) => asker.sight.mayFind({ key: keyIn(kind), revision: Number.MAX_SAFE_INTEGER })),
+    );
     return inHome.filter((_, at) => answers[at]);
   }
   const granted = await allowed(kinds, namespace);
