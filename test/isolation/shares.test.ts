@@ -170,5 +170,5 @@ test("a user's light stretches start together, but only so many", async () => {
       return started;
     }),
   );
-  expect([...new Set(seen)]).toEqual([1, 33, 40]);
+  expect([...new Set(seen)]).toEqual([32, 40]);
 });

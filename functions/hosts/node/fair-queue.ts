@@ -43,12 +43,13 @@ export class FairQueue {
       flow.waiting.push({ start, isLight });
       this.#waiting++;
       if (!this.#isServing) void this.#serve();
-      // A user who has had next to nothing need not wait behind whatever else the event loop has lined up.
+      // A user who has had next to nothing need not wait behind whatever else the event loop has lined up. A light
+      // stretch does wait, for those that arrive with it.
       const isOwed = flow.waiting.length === 1 && flow.usedMs <= this.#levelMs + roundMs;
       const running = this.#running;
       const isFree =
         !running || (running.flow === flow && isHeartbeat && performance.now() - running.sinceMs < sliceMs);
-      if (isOwed && isFree) void this.#run(flow);
+      if (isOwed && isFree && !isLight) void this.#run(flow);
     });
 
   async #serve(): Promise<void> {
