@@ -36,20 +36,22 @@ const maxBytes = 1_000_000;
 
 type PageQuery = (filter: Filter) => Query<Page | undefined>;
 
-/** Yields nothing if `current` does. */
+/** Yields nothing if `current` does. `loaded` is how many rows fitted, before the tests that SQL leaves open. */
 async function readPage(
   store: Store,
   scope: Selection,
   { revision, after }: Position,
   limit: number,
   current: PageQuery,
-): Promise<Omit<SnapshotPage, "isLast"> | undefined> {
+): Promise<(Omit<SnapshotPage, "isLast"> & { loaded: number }) | undefined> {
   const range = { ...scope.filter.range };
   if (after && compareKeys(after, range.after) > 0) range.after = after;
   const rows = current({ limit, ...scope.filter, range });
   if (revision === undefined) {
     const [{ head }, page] = await store.read(together(boundsQuery(), rows));
-    return page && { revision: head, items: page.items.filter(scope.passes), next: page.cutAt };
+    return (
+      page && { revision: head, items: page.items.filter(scope.passes), next: page.cutAt, loaded: page.items.length }
+    );
   }
 
   const superseded = supersededQuery(store.codec, { revision, limit, maxBytes, ...range });
@@ -59,9 +61,10 @@ async function readPage(
   if (revision < floor) throw expired(`too old resource version: ${revision} (${floor})`);
   const [next] = [now, then].flatMap(({ cutAt }: Page) => cutAt ?? []).sort(compareKeys);
   const items = now.items.filter((stored) => stored.revision <= revision && scope.passes(stored));
-  if (then.items.length === 0) return { revision, items, next };
+  const loaded = Math.max(now.items.length, then.items.length);
+  if (then.items.length === 0) return { revision, items, next, loaded };
   const merged = [...items, ...then.items.filter(scope.contains)].sort((a, b) => compareKeys(a.key, b.key));
-  return { revision, items: merged.filter(({ key }) => !next || compareKeys(key, next) <= 0), next };
+  return { revision, items: merged.filter(({ key }) => !next || compareKeys(key, next) <= 0), next, loaded };
 }
 
 /** The scope's objects as of one revision, in key order and in pages of bounded size. Yields at least one page. */
@@ -73,7 +76,7 @@ export async function* readSnapshot(
   let { revision, after, limit: wanted = Number.POSITIVE_INFINITY } = start;
   let current: PageQuery = (filter) => smallPageQuery(store.codec, filter);
   // One row more than is wanted shows whether a next page exists.
-  for (let rows = Math.min(wanted + 1, pageRows); ; rows = Math.min(rows * 4, pageRows)) {
+  for (let rows = Math.min(wanted + 1, pageRows); ; ) {
     const page = await readPage(store, scope, { revision, after }, rows, current);
     if (!page) {
       current = (filter) => pageQuery(store.codec, filter, maxBytes);
@@ -88,5 +91,7 @@ export async function* readSnapshot(
     yield { isLast: !page.next, ...page };
     if (!page.next) return;
     ({ revision, next: after } = page);
+    // SQL weighs every row up to the limit, though only two large ones may fit.
+    rows = Math.min(page.loaded * 4, pageRows);
   }
 }
