@@ -1,18 +1,20 @@
 import { afterRealTime } from "../model/clock.ts";
 import { outOfMemory } from "../registry/shares.ts";
-import type { Call } from "./call.ts";
+import type { Call, Piece } from "./call.ts";
 import { longBodyOf, streamHeaders } from "./responses.ts";
 
 /** Small enough that a slow client shows progress, and large enough that a fast one needs few turns. */
-const pieceBytes = 262_144;
+const pieceLength = 262_144;
 const hurriedPatienceMs = 2000;
 const utf8 = new TextEncoder();
 const nothing = new Uint8Array();
 
+const bytesOf = (piece: Piece): Uint8Array => (typeof piece === "string" ? utf8.encode(piece) : piece);
+
 /** A reply's content, made as it is asked for. */
 export interface Source {
   /** Yields nothing at the end. */
-  next(): Promise<string | Uint8Array | undefined>;
+  next(): Promise<Piece | undefined>;
   /** It has nothing at hand, and takes a turn of its own once it has. */
   isWaiting?(): boolean;
   /** The reply has ended early. A waiting `next` must return. */
@@ -32,6 +34,7 @@ export function deliver({ share, connection }: Recipient, source: Source): Deliv
   let controller: ReadableStreamDefaultController<Uint8Array>;
   let rest: Uint8Array = nothing;
   let hasEnded = false;
+  let isCancelled = false;
   let isHurried = false;
   let stopWaiting: (() => void) | undefined;
 
@@ -45,6 +48,7 @@ export function deliver({ share, connection }: Recipient, source: Source): Deliv
   }
 
   function awaitClient(): void {
+    if (hasEnded) return;
     stopWaiting = isHurried ? afterRealTime(hurriedPatienceMs, cutOff) : share.awaitClient(cutOff);
   }
 
@@ -56,46 +60,52 @@ export function deliver({ share, connection }: Recipient, source: Source): Deliv
   }
 
   function cutOff(): void {
-    end();
+    cancel();
     if (connection.hangUp) connection.hangUp();
     else controller.error(new Error("the client did not read its reply"));
   }
 
-  async function pull(): Promise<void> {
+  async function next(): Promise<Piece | undefined> {
     stopWaiting?.();
     stopWaiting = undefined;
-    if (rest.length > 0 || !source.isWaiting?.()) await share.turn();
-    while (rest.length === 0 && !hasEnded) {
-      const next = await source.next();
-      if (next !== undefined) rest = typeof next === "string" ? utf8.encode(next) : next;
-      else if (!hasEnded) {
-        end();
-        controller.close();
+    try {
+      if (rest.length > 0 || !source.isWaiting?.()) await share.turn();
+      while (rest.length === 0 && !hasEnded) {
+        const part = await source.next();
+        if (part === undefined) end();
+        else if (part.length > 0 && part.length <= pieceLength && !hasEnded) return part;
+        else rest = bytesOf(part);
       }
+    } catch (error) {
+      end();
+      throw error;
     }
-    if (hasEnded) return;
-    const piece = rest.subarray(0, pieceBytes);
-    rest = rest.length > pieceBytes ? rest.subarray(pieceBytes) : nothing;
+    if (hasEnded) return undefined;
+    const piece = rest.subarray(0, pieceLength);
+    rest = rest.length > pieceLength ? rest.subarray(pieceLength) : nothing;
+    return piece;
+  }
+
+  function cancel(): void {
+    isCancelled = true;
+    end();
+  }
+
+  async function pull(): Promise<void> {
+    const piece = await next();
+    if (isCancelled) return;
+    if (piece === undefined) return controller.close();
     awaitClient();
-    controller.enqueue(piece);
+    controller.enqueue(bytesOf(piece));
   }
 
   share.isStreaming = true;
   awaitClient();
-  const body = new ReadableStream<Uint8Array>(
-    {
-      start(given) {
-        controller = given;
-      },
-      pull: () =>
-        pull().catch((error) => {
-          end();
-          throw error;
-        }),
-      cancel: end,
-    },
-    { highWaterMark: 0 },
-  );
+  const start = (given: typeof controller): void => {
+    controller = given;
+  };
+  const body = new ReadableStream<Uint8Array>({ start, pull, cancel }, { highWaterMark: 0 });
+  connection.onPieces?.({ body, next, awaitClient, cancel });
   return { body, hurry };
 }
 

@@ -5,9 +5,11 @@ import { text } from "node:stream/consumers";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { connect } from "node:tls";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { deliver, streamedJson } from "../../functions/api/delivery.ts";
 import { ensureTls } from "../../functions/hosts/node/certificates.ts";
 import { queueHandshakes } from "../../functions/hosts/node/handshakes.ts";
 import { listen } from "../../functions/hosts/node/listener.ts";
+import { defaultCapacity, Shares } from "../../functions/registry/shares.ts";
 
 test("a long request that arrives while a long reply is still being sent is served", async () => {
   const tls = await ensureTls(new Map(), ["127.0.0.1"], Date.now());
@@ -81,4 +83,25 @@ test("handshakes wait for turns, which go to addresses in rotation, and silent c
   }
   for (const socket of clients) socket.destroy();
   expect(order).toEqual([0, 3, 1, 2]);
+});
+
+test("a streamed reply waits for a client that does not read, and ends when the client goes", async () => {
+  const tls = await ensureTls(new Map(), ["127.0.0.1"], Date.now());
+  const listener = await listen({ host: "127.0.0.1", port: 0, tls });
+  onTestFinished(() => listener.close());
+  const shares = new Shares(defaultCapacity);
+  const source = { next: vi.fn(async () => "é".repeat(500_000)), cancel: vi.fn() };
+  listener.serve({
+    fetch: async (_request, connection) =>
+      streamedJson(deliver({ share: shares.open("user"), connection }, source).body),
+  });
+  const socket = connect({ host: "127.0.0.1", port: listener.port, ca: tls.caCertificate });
+  socket.write("GET / HTTP/1.1\r\nHost: test\r\n\r\n");
+  await once(socket, "readable");
+  for (let turn = 0; turn < 500; turn++) await nextTurn();
+  expect(source.next.mock.calls.length).toBeLessThan(50);
+  expect(socket.read().toString()).toMatch(/^HTTP\/1.1 200 .*content-type: application\/json/s);
+  socket.destroy();
+  await expect.poll(() => shares.countOf("user")).toBe(0);
+  expect(source.cancel).toHaveBeenCalledOnce();
 });

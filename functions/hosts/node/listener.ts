@@ -5,6 +5,7 @@ import type { AddressInfo, Socket } from "node:net";
 import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers";
 import type { TLSSocket } from "node:tls";
 import { getRequestListener } from "@hono/node-server";
+import type { Pieces } from "../../api/call.ts";
 import { json } from "../../api/responses.ts";
 import { socketStreamOf } from "../../api/socket-stream.ts";
 import type { Cluster } from "../../cluster.ts";
@@ -16,6 +17,7 @@ import { type Peer, peerOf } from "./client-certificates.ts";
 import { FairQueue } from "./fair-queue.ts";
 import { queueHandshakes } from "./handshakes.ts";
 import type { Pair } from "./issuing.ts";
+import { sendPieces } from "./send-pieces.ts";
 import { boundUnfinishedHeaders } from "./unfinished-headers.ts";
 import type { Client } from "./web-sockets.ts";
 
@@ -87,7 +89,7 @@ export async function listen(options: ListenOptions): Promise<Listener> {
   });
   const { takeTurn } = new FairQueue();
   const handler = getRequestListener(
-    (request, native) => {
+    async (request, native) => {
       const incoming = native.incoming as IncomingMessage & { upgrade?: boolean };
       const hangUp = (): void => void incoming.socket.destroy();
       const headerLength = incoming.rawHeaders.reduce((sum, { length }) => sum + length, 0);
@@ -95,12 +97,21 @@ export async function listen(options: ListenOptions): Promise<Listener> {
       // A connection can outlast its certificate.
       const certifiedUser = peer && ((): User | undefined => (Date.now() <= peer.untilMs ? peer.user : undefined));
       const [headerNames, peerAddress] = [Object.keys(incoming.headers), incoming.socket.remoteAddress];
-      const connection = { native, headerNames, headerLength, takeTurn, hangUp, certifiedUser, peerAddress };
+      let pieces: Pieces | undefined;
+      const onPieces = (given: Pieces): void => {
+        pieces = given;
+      };
+      const connection = { native, headerNames, headerLength, takeTurn, hangUp, certifiedUser, peerAddress, onPieces };
       const reply =
         refuseUnreadBody(incoming) ??
         cluster?.fetch(request, connection) ??
         opened.then((late) => late.fetch(request, connection));
-      return incoming.upgrade ? upgraded(request, reply, native as Client) : reply;
+      if (incoming.upgrade) return upgraded(request, reply, native as Client);
+      const response = await reply;
+      // A reply that was recoded, or that a guest's host holds, has another body.
+      return pieces && pieces.body === response.body
+        ? sendPieces(response, pieces, native.outgoing as ServerResponse)
+        : response;
     },
     { overrideGlobalObjects: ownsProcess },
   );
