@@ -37,6 +37,8 @@ export function openDatabase(source: string | Buffer, migrationsFolder: string, 
     database.pragma("locking_mode = EXCLUSIVE");
     database.pragma(`synchronous = ${isUnsynced ? "OFF" : "FULL"}`);
     database.pragma("temp_store = MEMORY");
+    // In KiB. The system caches the file too, so twice as much was no faster.
+    database.pragma("cache_size = -8000");
     migrate(database, migrationsFolder);
   });
 }

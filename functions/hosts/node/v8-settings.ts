@@ -12,7 +12,7 @@ function dropGarbage(): void {
 /** Only for a process that is ours. Call it after the start: a changed flag voids Node's cache of its own code. */
 export function tuneV8(): void {
   // Left alone, the heap grows to four times what is live before it is collected.
-  setFlagsFromString("--heap-growing-percent=100");
+  setFlagsFromString("--heap-growing-percent=40");
   // Compiler threads compete with the main one for few cores. This halves their work, and the code is about as fast.
   if (availableParallelism() < 4) setFlagsFromString("--no-turbo-inlining");
   setTimeout(dropGarbage, 1000).unref();
