@@ -6,7 +6,7 @@ import { pod, workload } from "../support/manifests.ts";
 import { heldWebhook } from "./held-webhook.ts";
 
 /** A settled cluster that only its doorbell drives. `store` counts its batches, and can make them fail. */
-async function rungCluster(options = {}) {
+async function rungCluster({ lullMs, ...options } = {}) {
   const real = memoryDriver();
   const store = { batches: 0, isAway: false };
   const watched = (send) => (statements) => {
@@ -23,7 +23,7 @@ async function rungCluster(options = {}) {
   });
   const log = (level) => level === "error" && failures.push(cluster.clock.now());
   const failures = [];
-  doorbell = new Doorbell(cluster.runner, cluster.clock, log);
+  doorbell = new Doorbell(cluster.runner, cluster.clock, log, lullMs);
   onTestFinished(() => doorbell.stop());
   await doorbell.wake();
 
@@ -43,6 +43,16 @@ test("a commit is followed by all the work that it causes", async () => {
   await cluster.create(workload("Deployment", "web", { replicas: 2 }));
   await cluster.pass();
   expect((await cluster.get("Deployment", "web")).status.availableReplicas).toBe(2);
+});
+
+test("a doorbell that waits for a lull starts no pass before it, and does all the work after it", async () => {
+  const [patient, prompt] = [await rungCluster({ lullMs: 3_600_000 }), await rungCluster({ lullMs: 1 })];
+  for (const cluster of [patient, prompt]) {
+    for (const name of ["a", "b"]) await cluster.create(workload("ReplicaSet", name, { replicas: 1 }));
+    await cluster.pass();
+  }
+  await expect.poll(() => prompt.list("Pod")).toHaveLength(2);
+  expect(await patient.list("Pod")).toEqual([]);
 });
 
 test("a timer is served when it is due, and the store is left alone until then", async () => {

@@ -1,4 +1,4 @@
-import { setImmediate } from "node:timers";
+import { clearTimeout, setImmediate, setTimeout } from "node:timers";
 import type { Clock } from "../../model/clock.ts";
 import { type Logger, messageOf } from "../../model/logger.ts";
 import type { Change } from "../../model/stored.ts";
@@ -6,18 +6,25 @@ import type { Runner } from "../../runner/runner.ts";
 import { retryDelayMs } from "../retry-delay.ts";
 import { TimeSharer } from "./time-sharer.ts";
 
+/** A burst of commits holds an idle doorbell back for at most this long. */
+const longestBurstMs = 50;
+
 /** Runs passes after commits that concern a reconciler, and when a timer is due. In between it does nothing. */
 export class Doorbell {
   readonly #runner: Pick<Runner, "pass" | "isConcernedBy">;
   readonly #clock: Clock;
   readonly #log: Logger;
+  readonly #lullMs: number;
+  #burst: { sinceMs: number; timer: NodeJS.Timeout } | undefined;
   #working: Promise<void> | undefined;
   #wasRung = false;
   #isStopped = false;
   #failures = 0;
   #cancelTimer: (() => void) | undefined;
 
-  constructor(runner: Pick<Runner, "pass" | "isConcernedBy">, clock: Clock, log: Logger) {
+  /** With `lullMs`, it waits until commits have paused for that long, so that the objects of one apply share a pass. */
+  constructor(runner: Pick<Runner, "pass" | "isConcernedBy">, clock: Clock, log: Logger, lullMs = 0) {
+    this.#lullMs = lullMs;
     this.#runner = runner;
     this.#clock = clock;
     this.#log = log;
@@ -26,7 +33,9 @@ export class Doorbell {
   /** Call it after each commit. An idle doorbell lets the reply and the watches go first. */
   ring(changes: Change[]): void {
     const answer = (): void => {
-      if (!this.#isStopped && this.#runner.isConcernedBy(changes)) void this.wake();
+      if (this.#isStopped || !this.#runner.isConcernedBy(changes)) return;
+      if (this.#working || this.#lullMs === 0) void this.wake();
+      else this.#wakeInLull();
     };
     if (this.#working) answer();
     else setImmediate(answer);
@@ -34,6 +43,7 @@ export class Doorbell {
 
   /** Resolves once the cluster has settled or a pass has failed. It never rejects. */
   wake(): Promise<void> {
+    this.#endBurst();
     this.#wasRung = true;
     this.#working ??= this.#work();
     return this.#working;
@@ -42,8 +52,19 @@ export class Doorbell {
   /** Resolves once the run in progress has committed. */
   async stop(): Promise<void> {
     this.#isStopped = true;
+    this.#endBurst();
     await this.#working;
     this.#cancelTimer?.();
+  }
+
+  #wakeInLull(): void {
+    this.#burst ??= { sinceMs: performance.now(), timer: setTimeout(() => void this.wake(), this.#lullMs) };
+    if (performance.now() - this.#burst.sinceMs < longestBurstMs) this.#burst.timer.refresh();
+  }
+
+  #endBurst(): void {
+    clearTimeout(this.#burst?.timer);
+    this.#burst = undefined;
   }
 
   async #work(): Promise<void> {

@@ -78,6 +78,8 @@ export const databaseName = "rowplane.db";
 const renewalCheckMs = 86_400_000;
 /** A new cluster settles well within this. One that restarts in the middle of much work serves meanwhile. */
 const settleWaitMs = 1000;
+/** A client that sends one object after another leaves shorter gaps. */
+const lullMs = 3;
 /** A start does not wait to look at every guest. */
 const straysAfterMs = 5000;
 
@@ -221,7 +223,7 @@ async function start(options: ServerOptions, defer: Defer): Promise<Omit<Running
     },
   });
   const { controls } = cluster;
-  const doorbell = new Doorbell(controls?.stepper ?? cluster.runner, clock, log);
+  const doorbell = new Doorbell(controls?.stepper ?? cluster.runner, clock, log, lullMs);
   defer(() => cluster.feed.close());
   defer(() => cluster.runner.stop());
   defer(() => controls?.stepper.stop());
