@@ -7,7 +7,7 @@ import { retryDelayMs } from "../retry-delay.ts";
 import { TimeSharer } from "./time-sharer.ts";
 
 /** A burst of commits holds an idle doorbell back for at most this long. */
-const longestBurstMs = 50;
+const longestBurstMs = 200;
 
 /** Runs passes after commits that concern a reconciler, and when a timer is due. In between it does nothing. */
 export class Doorbell {

@@ -79,7 +79,7 @@ const renewalCheckMs = 86_400_000;
 /** A new cluster settles well within this. One that restarts in the middle of much work serves meanwhile. */
 const settleWaitMs = 1000;
 /** A client that sends one object after another leaves shorter gaps. */
-const lullMs = 3;
+const lullMs = 5;
 /** A start does not wait to look at every guest. */
 const straysAfterMs = 5000;
 
