@@ -116,6 +116,17 @@ test("cached counts follow a node that moves with its pods to another zone", asy
   expect([await nodeOf("first"), await nodeOf("second")]).toEqual(["node-6", undefined]);
 });
 
+test("counts that were made for a pod with an index do not keep another from one that shuns that index", async () => {
+  const { add, nodeOf } = await crowded();
+  const index = { "apps.kubernetes.io/pod-index": "0" };
+  const shy = (name, labels) => pod(name, apart(term("web")), { labels: { app: "shy", ...labels } });
+  await add(nodeAt(6), shy("indexed", index));
+  const shunsIndex = apart({ topologyKey: hostname, labelSelector: { matchLabels: index } });
+  await add(pod("picky", { nodeName: "node-6", ...shunsIndex }));
+  await add(shy("plain"));
+  expect([await nodeOf("indexed"), await nodeOf("plain")]).toEqual(["node-6", "node-6"]);
+});
+
 test("a pod preempts the peers of which the cache has only counts", async () => {
   const { add, list, get } = await crowded();
   await add(...priorityClasses(), pod("first", apart(term("web"))));

@@ -105,8 +105,9 @@ function wantedBy({ selector, namespaces, namespaceSelector }: PeerTerm): Wanted
 
 /** The pods of a StatefulSet differ in labels, but have the same counts unless some pod's terms ask for those. */
 function countsIdOf({ namespace, labels = {}, terms }: IncomingPod, { peerTerms }: PlanReader): string {
-  const telling = Object.entries(labels).filter(([key]) => peerTerms.has("personal") || !identityLabels.has(key));
-  return JSON.stringify(["affinity", namespace, telling, terms]);
+  const isPersonal = peerTerms.has("personal");
+  const telling = Object.entries(labels).filter(([key]) => isPersonal || !identityLabels.has(key));
+  return JSON.stringify(["affinity", namespace, isPersonal, telling, terms]);
 }
 
 /** Affinity and anti-affinity: the pod's own terms, and the terms of bound pods that select it. */
