@@ -105,3 +105,21 @@ test("a streamed reply waits for a client that does not read, and ends when the 
   await expect.poll(() => shares.countOf("user")).toBe(0);
   expect(source.cancel).toHaveBeenCalledOnce();
 });
+
+test("replies that wait behind another on their connection end when the client goes", async () => {
+  const tls = await ensureTls(new Map(), ["127.0.0.1"], Date.now());
+  const listener = await listen({ host: "127.0.0.1", port: 0, tls });
+  onTestFinished(() => listener.close());
+  const shares = new Shares(defaultCapacity);
+  listener.serve({
+    async fetch({ url }, connection) {
+      const { body } = deliver({ share: shares.open("user"), connection }, { next: () => new Promise(() => {}) });
+      return streamedJson(url.endsWith("/recoded") ? body.pipeThrough(new TransformStream()) : body);
+    },
+  });
+  const socket = connect({ host: "127.0.0.1", port: listener.port, ca: tls.caCertificate });
+  socket.write(["/", "/", "/recoded"].map((path) => `GET ${path} HTTP/1.1\r\nHost: test\r\n\r\n`).join(""));
+  await expect.poll(() => shares.countOf("user"), { timeout: 10_000 }).toBe(3);
+  socket.destroy();
+  await expect.poll(() => shares.countOf("user"), { timeout: 3000 }).toBe(0);
+});

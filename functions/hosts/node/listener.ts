@@ -17,6 +17,7 @@ import { type Peer, peerOf } from "./client-certificates.ts";
 import { FairQueue } from "./fair-queue.ts";
 import { queueHandshakes } from "./handshakes.ts";
 import type { Pair } from "./issuing.ts";
+import { closeQueuedReplies } from "./pipelining.ts";
 import { sendPieces } from "./send-pieces.ts";
 import { boundUnfinishedHeaders } from "./unfinished-headers.ts";
 import type { Client } from "./web-sockets.ts";
@@ -122,6 +123,7 @@ export async function listen(options: ListenOptions): Promise<Listener> {
   queueHandshakes(server, () => takeTurn("handshakes"));
   if (ca) server.prependListener("secureConnection", (socket: TLSSocket) => peers.set(socket, peerOf(socket)));
   boundUnfinishedHeaders(server);
+  closeQueuedReplies(server);
   server.on("upgrade", (incoming, _socket, early) => serveUpgrade(handler, incoming, early));
 
   // The server itself forgets sockets that were upgraded, and does not know those that never finish a handshake.
