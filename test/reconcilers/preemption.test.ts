@@ -3,7 +3,7 @@ import { forbidden } from "../../functions/model/errors.ts";
 import { memoryDriver } from "../support/cluster.ts";
 import { namespace, node, workload } from "../support/manifests.ts";
 import { placementCluster, simulatedNode } from "../support/placement.ts";
-import { apart, needing, pinnedTo, term } from "../support/placement-specs.ts";
+import { apart, needing, pinnedTo, spreading, term } from "../support/placement-specs.ts";
 import { podOfClass, preemptionCases, priorityClasses, setUpCase } from "../support/preemption-cases.ts";
 import { claim, volume } from "../support/storage.ts";
 
@@ -151,4 +151,16 @@ test("pods are read only on a node where preemption helps", async () => {
   expect([...podsRead]).toEqual([]);
   await cluster.add(podOfClass("newcomer", "high", { ...cpus(2), ...apart(term("foe")) }));
   expect([...podsRead]).toEqual(["pods/tenant/on-c"]);
+});
+
+test("a pod that is only nominated for one domain lets no more pods into the others", async () => {
+  const { add, release, nodeOf, nominationOf } = await clusterOf(["a"]);
+  const web = (name) => podOfClass(name, "high", { ...cpus(1), ...spreading("web", "zone") });
+  await add(node("b", { labels: { zone: "west" } }), bound("victim", "below", "a", cpus(4)));
+  await add(web("web-1"));
+  await add(web("web-2"), web("web-3"));
+  expect([await nodeOf("web-1"), await nodeOf("web-2"), await nodeOf("web-3")]).toEqual(["b", undefined, undefined]);
+  expect([await nominationOf("web-2"), await nominationOf("web-3")]).toContain("a");
+  await release("victim");
+  expect([await nodeOf("web-2"), await nodeOf("web-3")]).not.toContain(undefined);
 });

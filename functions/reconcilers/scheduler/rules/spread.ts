@@ -93,6 +93,11 @@ class DomainCounter {
     this.#ownShare = Number(selectsItself);
   }
 
+  /** Another counter, without the pods that this one has been shown. */
+  anew(): DomainCounter {
+    return new DomainCounter(this.constraint, this.domains, this.#counts, this.#ownShare > 0);
+  }
+
   countIn(domain: string | undefined): number {
     return this.#sums.in(this.constraint.topologyKey, domain);
   }
@@ -207,16 +212,22 @@ export const topologySpread: Rule<Spreading> = {
       counters.filter(({ constraint }) => constraint.whenUnsatisfiable === policy),
     );
     const size = pod.constraints.reduce((sum, constraint) => sum + 1 + selectorIn(constraint).length, 0);
+    // A nominated pod may never come. So, as upstream, a hard constraint must hold both with such pods and without.
+    const withoutNominees = hard.map((counter) => counter.anew());
+    const bothWays = [...hard, ...withoutNominees];
+    let enforced = hard;
     const countPod = (peer: Peer, count: 1 | -1): void => {
       reader.spend(size);
       for (const counter of counters) counter.countPod(peer, count);
+      if (peer.isNominated) enforced = bothWays;
+      else for (const counter of withoutNominees) counter.countPod(peer, count);
     };
     return {
       hasPreferences: soft.length > 0,
       awaitsPeers: hard.length > 0,
-      filter: (nodeInfo) => reasonsAgainst(hard, nodeInfo),
+      filter: (nodeInfo) => reasonsAgainst(enforced, nodeInfo),
       score: (nodeInfos) => (soft.length > 0 ? scoresOf(soft, nodeInfos) : undefined),
-      dependsOnPods: (nodeInfo) => reasonsAgainst(hard, nodeInfo) !== unlabelled,
+      dependsOnPods: (nodeInfo) => reasonsAgainst(enforced, nodeInfo) !== unlabelled,
       countPod,
       addPod: (peer) => countPod(peer, 1),
     };
