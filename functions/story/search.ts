@@ -47,7 +47,7 @@ export async function search(trail: Trail, sight: Sight, wanted: Search): Promis
     );
     const within = page.filter(({ revision }) => (direction === "after" ? revision < until : revision > until));
     const fitting = within.filter((outline) => isWanted(wanted, outline));
-    const { visible, judged } = await sight.among(fitting, key ? sight.maySee : sight.mayFind);
+    const { visible, judged } = await sight.among(fitting, sight.about(key));
     if (outlines.push(...visible) > limit)
       return { outlines: outlines.slice(0, limit), next: outlines[limit - 1]?.revision };
     if (judged < fitting.length) return { outlines, next: fitting[judged - 1]?.revision ?? next };

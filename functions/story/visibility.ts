@@ -66,6 +66,11 @@ export class Sight {
     return (await this.#decide(`list ${namespace}`, () => request)) && this.maySee(place);
   };
 
+  /** For an answer about the object that the user has named, which may lead to others. */
+  about(key: string | undefined): MaySee {
+    return (place) => (place.key === key ? this.maySee(place) : this.mayFind(place));
+  }
+
   /** The visible ones among the first that it has `judged`, which are all unless that took too many decisions. */
   async among<Each extends Place>(
     all: Each[],

@@ -216,3 +216,32 @@ test.each([
   const { body } = await (await testCluster({ only: [] })).request("GET", path);
   expect(body).toMatchObject({ code, message: expect.stringContaining(message) });
 });
+
+test("causes, effects and diagnoses name a Secret only to those who may list Secrets", async () => {
+  const cluster = await testCluster();
+  const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
+    { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true },
+  ];
+  const operator = asProgram(cluster, "operator");
+  const top = await cluster.create(configMap("top"));
+  const metadata = { name: "private", ownerReferences: ownedBy(top), finalizers: ["example.com/keep"] };
+  const middle = await operator.create({ ...secret("private"), metadata });
+  await operator.create({ ...configMap("bottom"), metadata: { name: "bottom", ownerReferences: ownedBy(middle) } });
+  await cluster.remove("ConfigMap", "top", { propagationPolicy: "Foreground" });
+  await cluster.settle();
+  const found = async (user, verbs) => {
+    await cluster.create(role(user, [rule(verbs, "secrets"), rule("get", "configmaps")]));
+    await cluster.create(binding(user, `Role/${user}`, [`User/${user}`]));
+    const client = await clientFor(cluster, user);
+    const paths = [
+      `change?revision=${top.metadata.resourceVersion}`,
+      "why?namespace=default&type=configmap&name=top",
+      "why?namespace=default&type=configmap&name=bottom",
+      "why?namespace=default&type=secret&name=private",
+    ];
+    const replies = await Promise.all(paths.map((path) => client.request("GET", `/rowplane/v1/${path}`)));
+    return replies.map(({ body }) => JSON.stringify([body.effects, body.diagnosis, body.chains]).includes("private"));
+  };
+  expect(await found("lister", "get list")).toEqual([true, true, true, true]);
+  expect(await found("getter", "get")).toEqual([false, false, false, true]);
+});

@@ -57,7 +57,7 @@ async function revisionsOf(question: Question, changes: Change[]): Promise<Keyed
   const { query, trail, sight } = question;
   const revisions: KeyedRevision[] = [];
   for (const change of changes) {
-    const causes = query.get("causes") === "true" ? await causesOf(question, sight.maySee, change) : [];
+    const causes = query.get("causes") === "true" ? await causesOf(question, sight.about(change.key), change) : [];
     if (trail.isSpent && revisions.length > 0) break;
     revisions.push({
       ...stepOf(change),
@@ -116,5 +116,10 @@ export async function change(question: Question): Promise<ChangeReply> {
     const message = `there is no revision ${revision} that you may read in the history, which starts at ${keptSince}`;
     throw new StatusError(404, "NotFound", message);
   }
-  return { ...stepOf(found), key: found.key, ...shownStates(found), ...(await linksOf(question, sight.maySee, found)) };
+  return {
+    ...stepOf(found),
+    key: found.key,
+    ...shownStates(found),
+    ...(await linksOf(question, sight.mayFind, found)),
+  };
 }

@@ -23,7 +23,7 @@ async function aboutField(
     const message = `${object.kind} ${object.name} has no field ${path}, and had none in the kept history`;
     throw new StatusError(404, "NotFound", message);
   }
-  const chain = await chainTo(question, sight.maySee, "field", change ?? endOf(trail));
+  const chain = await chainTo(question, sight.about(key), "field", change ?? endOf(trail));
   return { field: { ...field, was: change && fieldValues(change, words)[0] }, chains: [chain] };
 }
 
@@ -41,7 +41,7 @@ export async function why(question: Question, assumed: string[]): Promise<WhyRep
   const chains: Chain[] = [];
   // The latest chain is the likeliest to be wanted, so it has the first claim on the trail's budget.
   for (const [explains, start] of (await turningPoints(trail, last)).reverse()) {
-    chains.unshift(await chainTo(question, sight.maySee, explains, start));
+    chains.unshift(await chainTo(question, sight.about(named.key), explains, start));
   }
   return { ...heading, diagnosis, chains };
 }

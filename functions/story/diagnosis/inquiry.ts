@@ -42,6 +42,7 @@ export interface Sources {
   read: Reader;
   nowMs: number;
   assumed: string[];
+  /** For a Secret, which the user has not named, this takes the right to list as well. */
   mayGet(key: string): Promise<boolean>;
   /** The newest change of an object that passes a test, if the story has it and the user may see it. */
   lastChange?(key: string, passes: (change: Change) => boolean): Promise<Step | undefined>;

@@ -25,7 +25,7 @@ const present = Number.MAX_SAFE_INTEGER;
 
 /** Diagnoses that share these sources share their batches of reads, and a budget of so many bytes. */
 export function sourcesFor({ read, sight, nowMs, assumed }: Asker, bytes: number = budgetBytes.small): Sources {
-  const mayGet: Sources["mayGet"] = (key) => sight.maySee({ key, revision: present });
+  const mayGet: Sources["mayGet"] = (key) => sight.mayFind({ key, revision: present });
   return { read: read.within(new ReadBudget(bytes)), nowMs, assumed, mayGet };
 }
 
