@@ -18,6 +18,18 @@ async function* yamlOf(json: ReadableStream<Uint8Array>): AsyncGenerator<Uint8Ar
   }
 }
 
+/** A generator that has not started ends without running, and would leave `source` open and its share held. */
+function endingWith(source: ReadableStream<Uint8Array>, parts: AsyncGenerator<Uint8Array>): AsyncIterable<Uint8Array> {
+  const iterator: AsyncIterator<Uint8Array> = {
+    next: () => parts.next(),
+    async return() {
+      if (!source.locked) await source.cancel();
+      return parts.return(undefined);
+    },
+  };
+  return { [Symbol.asyncIterator]: () => iterator };
+}
+
 /** Upstream has its errors, objects and discovery in YAML, but not its watches, OpenAPI or version. */
 function hasYamlForm({ ok }: Response, info: RequestInfo | undefined): boolean {
   if (info?.resource?.subresource === "proxy") return false;
@@ -29,7 +41,7 @@ export function inPreferredEncoding(request: Request, info: RequestInfo | undefi
   if (!prefersYaml(request) || !hasYamlForm(response, info)) return response;
   const type = response.headers.get("content-type");
   if (!type?.startsWith("application/json") || !response.body) return response;
-  const body = (ReadableStream as unknown as StreamMaker).from(yamlOf(response.body));
+  const body = (ReadableStream as unknown as StreamMaker).from(endingWith(response.body, yamlOf(response.body)));
   const headers = new Headers(response.headers);
   headers.set("Content-Type", type.replace("json", "yaml"));
   for (const name of ["Content-Length", "ETag"]) headers.delete(name);

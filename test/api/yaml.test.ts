@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
+import { inPreferredEncoding } from "../../functions/api/yaml-replies.ts";
 import { parseYamlDocuments } from "../../functions/schema/yaml.ts";
 import { YamlWriter } from "../../functions/schema/yaml-writer.ts";
 import { testCluster } from "../support/cluster.ts";
@@ -74,4 +75,18 @@ test("errors and discovery come in YAML too, and a watch does not", async () => 
   });
   expect(watch.headers.get("content-type")).toBe("application/json");
   await watch.body.cancel();
+});
+
+test("a YAML reply that is cancelled before it is read cancels its source", async () => {
+  let isCancelled = false;
+  const cancel = () => {
+    isCancelled = true;
+  };
+  const json = new Response(new ReadableStream({ cancel }), {
+    status: 500,
+    headers: { "Content-Type": "application/json" },
+  });
+  const request = new Request("https://test/api", { headers: { Accept: "application/yaml" } });
+  await inPreferredEncoding(request, undefined, json).body.cancel();
+  expect(isCancelled).toBe(true);
 });
