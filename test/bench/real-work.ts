@@ -49,6 +49,8 @@ async function definitions({ send }, data) {
 async function shop(client, data) {
   const all = objectsIn(join(data, "microservices-demo"));
   await addNodes(client, 10);
+  // The work on the new nodes must not count.
+  await sleep(2000);
   async function applyAll() {
     for (const each of all) {
       const path = `${each.apiVersion === "v1" ? home : apps}/${each.kind.toLowerCase()}s/${each.metadata.name}`;

@@ -1,10 +1,11 @@
-import { clearTimeout, setImmediate, setTimeout } from "node:timers";
+import { setImmediate } from "node:timers";
+import { setTimeout as delay } from "node:timers/promises";
 import type { Clock } from "../../model/clock.ts";
 import { type Logger, messageOf } from "../../model/logger.ts";
 import type { Change } from "../../model/stored.ts";
 import type { Runner } from "../../runner/runner.ts";
 import { retryDelayMs } from "../retry-delay.ts";
-import { TimeSharer } from "./time-sharer.ts";
+import { TimeSharer, untilIdle } from "./time-sharer.ts";
 
 /** A burst of commits holds an idle doorbell back for at most this long. */
 const longestBurstMs = 200;
@@ -15,7 +16,8 @@ export class Doorbell {
   readonly #clock: Clock;
   readonly #log: Logger;
   readonly #lullMs: number;
-  #burst: { sinceMs: number; timer: NodeJS.Timeout } | undefined;
+  /** While it waits for a lull: how many commits the burst has had. */
+  #burst = 0;
   #working: Promise<void> | undefined;
   #wasRung = false;
   #isStopped = false;
@@ -35,7 +37,7 @@ export class Doorbell {
     const answer = (): void => {
       if (this.#isStopped || !this.#runner.isConcernedBy(changes)) return;
       if (this.#working || this.#lullMs === 0) void this.wake();
-      else this.#wakeInLull();
+      else if (++this.#burst === 1) void this.#wakeInLull();
     };
     if (this.#working) answer();
     else setImmediate(answer);
@@ -43,7 +45,6 @@ export class Doorbell {
 
   /** Resolves once the cluster has settled or a pass has failed. It never rejects. */
   wake(): Promise<void> {
-    this.#endBurst();
     this.#wasRung = true;
     this.#working ??= this.#work();
     return this.#working;
@@ -52,19 +53,20 @@ export class Doorbell {
   /** Resolves once the run in progress has committed. */
   async stop(): Promise<void> {
     this.#isStopped = true;
-    this.#endBurst();
     await this.#working;
     this.#cancelTimer?.();
   }
 
-  #wakeInLull(): void {
-    this.#burst ??= { sinceMs: performance.now(), timer: setTimeout(() => void this.wake(), this.#lullMs) };
-    if (performance.now() - this.#burst.sinceMs < longestBurstMs) this.#burst.timer.refresh();
-  }
-
-  #endBurst(): void {
-    clearTimeout(this.#burst?.timer);
-    this.#burst = undefined;
+  async #wakeInLull(): Promise<void> {
+    const endMs = performance.now() + longestBurstMs;
+    for (let seen = 0; seen < this.#burst && performance.now() < endMs; ) {
+      seen = this.#burst;
+      await delay(this.#lullMs, undefined, { ref: false });
+      // A slow request may have used up the wait, and be about to commit.
+      await untilIdle(this.#lullMs);
+    }
+    this.#burst = 0;
+    if (!this.#isStopped) await this.wake();
   }
 
   async #work(): Promise<void> {
