@@ -12,18 +12,6 @@ import type { Runner } from "../runner/runner.ts";
 import type { StructSchema } from "../schema/schema.ts";
 import type { AuditRecord } from "./audit.ts";
 
-export type Piece = string | Uint8Array;
-
-/** The content of a streamed reply, for a host that sends it without reading `body`. */
-export interface Pieces {
-  body: ReadableStream<Uint8Array>;
-  /** Yields nothing at the end. */
-  next(): Promise<Piece | undefined>;
-  /** Call it when the client has not taken the last piece. It is cut off unless `next` follows in time. */
-  awaitClient(): void;
-  cancel(): void;
-}
-
 /** What a host tells the API about one request. */
 export interface Connection extends Origin {
   /** Replaces the cluster's own feed as the source of news for a watch. */
@@ -44,7 +32,6 @@ export interface Connection extends Origin {
   resumeWatches?(): Promise<void>;
   /** What the client has put before each path, and the host has taken off. */
   basePath?: string;
-  onPieces?(pieces: Pieces): void;
   /** Cuts the connection. */
   hangUp?(): void;
   /** From a host where the process that answers is not the whole cluster. */

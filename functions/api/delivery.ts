@@ -1,6 +1,6 @@
 import { afterRealTime } from "../model/clock.ts";
 import { outOfMemory } from "../registry/shares.ts";
-import type { Call, Piece } from "./call.ts";
+import type { Call } from "./call.ts";
 import { longBodyOf, streamHeaders } from "./responses.ts";
 
 /** Small enough that a slow client shows progress, and large enough that a fast one needs few turns. */
@@ -8,6 +8,8 @@ const pieceLength = 262_144;
 const hurriedPatienceMs = 2000;
 const utf8 = new TextEncoder();
 const nothing = new Uint8Array();
+
+type Piece = string | Uint8Array;
 
 const bytesOf = (piece: Piece): Uint8Array => (typeof piece === "string" ? utf8.encode(piece) : piece);
 
@@ -23,14 +25,34 @@ export interface Source {
 
 type Recipient = Pick<Call, "share" | "connection">;
 
+/** The content of a streamed reply, for a host that sends it without reading its body. */
+export interface Pieces {
+  /** Yields nothing at the end. */
+  next(): Promise<Piece | undefined>;
+  /** Call it when the client has not taken the last piece. It is cut off unless `next` follows in time. */
+  awaitClient(): void;
+  cancel(): void;
+}
+
+const piecesByResponse = new WeakMap<Response, Pieces>();
+
+/** Nothing for a reply that was made from a delivered one, as by recoding it. */
+export function piecesOfReply(response: Response): Pieces | undefined {
+  return piecesByResponse.get(response);
+}
+
 export interface Delivery {
-  body: ReadableStream<Uint8Array>;
+  response: Response;
   /** From now on, a client that stops reading is cut off within moments. */
   hurry(): void;
 }
 
 /** Sends content as the client takes it, each piece in its user's turn. The share ends with the reply. */
-export function deliver({ share, connection }: Recipient, source: Source): Delivery {
+export function deliver(
+  { share, connection }: Recipient,
+  source: Source,
+  init: ResponseInit = { headers: streamHeaders },
+): Delivery {
   let controller: ReadableStreamDefaultController<Uint8Array>;
   let rest: Uint8Array = nothing;
   let hasEnded = false;
@@ -105,12 +127,9 @@ export function deliver({ share, connection }: Recipient, source: Source): Deliv
     controller = given;
   };
   const body = new ReadableStream<Uint8Array>({ start, pull, cancel }, { highWaterMark: 0 });
-  connection.onPieces?.({ body, next, awaitClient, cancel });
-  return { body, hurry };
-}
-
-export function streamedJson(body: ReadableStream<Uint8Array>): Response {
-  return new Response(body, { headers: streamHeaders });
+  const response = new Response(body, init);
+  piecesByResponse.set(response, { next, awaitClient, cancel });
+  return { response, hurry };
 }
 
 /** A long reply holds memory until its client has read it, so it is counted, and sent as a stream. */
@@ -122,14 +141,12 @@ export function withLongBodyPaced(recipient: Recipient, response: Response, mayR
     if (mayRefuse) throw outOfMemory();
     share.hold(content.length);
   }
-  const { body } = deliver(recipient, {
-    async next() {
-      const whole = content;
-      content = undefined;
-      return whole;
-    },
-  });
+  async function next(): Promise<Piece | undefined> {
+    const whole = content;
+    content = undefined;
+    return whole;
+  }
   const headers = new Headers(response.headers);
   headers.set("Transfer-Encoding", "chunked");
-  return new Response(body, { status: response.status, headers });
+  return deliver(recipient, { next }, { status: response.status, headers }).response;
 }

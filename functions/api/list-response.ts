@@ -3,7 +3,7 @@ import { inParts } from "../model/text-size.ts";
 import type { SnapshotPage } from "../registry/snapshot.ts";
 import type { Call } from "./call.ts";
 import { continueToken } from "./continue-token.ts";
-import { deliver, streamedJson } from "./delivery.ts";
+import { deliver } from "./delivery.ts";
 import type { Pages } from "./pages.ts";
 import type { Presenter } from "./presentation.ts";
 import { jsonText } from "./responses.ts";
@@ -53,7 +53,7 @@ export async function listResponse(
     }
     if (step.value.isLast || length <= maxBufferedLength) continue;
     const parts = stream();
-    return streamedJson(deliver(call, { next: async () => (await parts.next()).value }).body);
+    return deliver(call, { next: async () => (await parts.next()).value }).response;
   }
   return jsonText(`{${presenter.listType()},${metadata},${buffered.join("")}]}`);
 }

@@ -12,7 +12,7 @@ import { Watch, type WatchEvent } from "../registry/watch.ts";
 import { Assurance } from "./assurance.ts";
 import type { Call } from "./call.ts";
 import { convertedEvents, convertedPages } from "./converted.ts";
-import { type Delivery, deliver, streamedJson } from "./delivery.ts";
+import { type Delivery, deliver } from "./delivery.ts";
 import type { ListOptions } from "./list-options-schema.ts";
 import { checkSameNamespace } from "./namespace-reach.ts";
 import { inTurns, type Pages } from "./pages.ts";
@@ -114,7 +114,7 @@ export class WatchSession {
     else request.signal.addEventListener("abort", this.#end);
     if (!this.#hasEnded) this.#onEnd = this.#call.onWatch?.((error) => (error ? this.#fail(error) : this.#end()));
     this.#scheduleCheck();
-    const response = streamedJson(this.#delivery.body);
+    const { response } = this.#delivery;
     if (!connection.onParkable) return response;
     if (!this.#hasEnded) this.#onUnparkable = connection.onParkable(this.#park);
     response.headers.set(parkableHeader, "true");

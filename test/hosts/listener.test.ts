@@ -4,8 +4,10 @@ import { connect as connectPlain } from "node:net";
 import { text } from "node:stream/consumers";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { connect } from "node:tls";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { deliver, streamedJson } from "../../functions/api/delivery.ts";
+import { deliver } from "../../functions/api/delivery.ts";
 import { ensureTls } from "../../functions/hosts/node/certificates.ts";
 import { queueHandshakes } from "../../functions/hosts/node/handshakes.ts";
 import { listen } from "../../functions/hosts/node/listener.ts";
@@ -92,8 +94,7 @@ test("a streamed reply waits for a client that does not read, and ends when the 
   const shares = new Shares(defaultCapacity);
   const source = { next: vi.fn(async () => "é".repeat(500_000)), cancel: vi.fn() };
   listener.serve({
-    fetch: async (_request, connection) =>
-      streamedJson(deliver({ share: shares.open("user"), connection }, source).body),
+    fetch: async (_request, connection) => deliver({ share: shares.open("user"), connection }, source).response,
   });
   const socket = connect({ host: "127.0.0.1", port: listener.port, ca: tls.caCertificate });
   socket.write("GET / HTTP/1.1\r\nHost: test\r\n\r\n");
@@ -113,8 +114,10 @@ test("replies that wait behind another on their connection end when the client g
   const shares = new Shares(defaultCapacity);
   listener.serve({
     async fetch({ url }, connection) {
-      const { body } = deliver({ share: shares.open("user"), connection }, { next: () => new Promise(() => {}) });
-      return streamedJson(url.endsWith("/recoded") ? body.pipeThrough(new TransformStream()) : body);
+      const { response } = deliver({ share: shares.open("user"), connection }, { next: () => new Promise(() => {}) });
+      return url.endsWith("/recoded")
+        ? new Response(response.body.pipeThrough(new TransformStream()), response)
+        : response;
     },
   });
   const socket = connect({ host: "127.0.0.1", port: listener.port, ca: tls.caCertificate });
@@ -122,4 +125,29 @@ test("replies that wait behind another on their connection end when the client g
   await expect.poll(() => shares.countOf("user"), { timeout: 10_000 }).toBe(3);
   socket.destroy();
   await expect.poll(() => shares.countOf("user"), { timeout: 3000 }).toBe(0);
+});
+
+test("a connection that is held open keeps nothing of a reply that has ended, such as a sleeping guest's", async () => {
+  const tls = await ensureTls(new Map(), ["127.0.0.1"], Date.now());
+  const listener = await listen({ host: "127.0.0.1", port: 0, tls });
+  onTestFinished(() => listener.close());
+  const held = [];
+  let guest;
+  listener.serve({
+    async fetch(_request, connection) {
+      const source = { next: async () => undefined };
+      guest = new WeakRef(source);
+      held.push(connection);
+      await deliver({ share: new Shares(defaultCapacity).open("user"), connection }, source).response.text();
+      return new Response("held");
+    },
+  });
+  const socket = connect({ host: "127.0.0.1", port: listener.port, ca: tls.caCertificate });
+  onTestFinished(() => void socket.destroy());
+  socket.write("GET / HTTP/1.1\r\nHost: test\r\n\r\n");
+  await once(socket, "readable");
+  setFlagsFromString("--expose-gc");
+  const collect = runInNewContext("gc");
+  await expect.poll(() => collect() ?? guest.deref(), { timeout: 10_000 }).toBeUndefined();
+  expect(held).toHaveLength(1);
 });

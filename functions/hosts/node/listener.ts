@@ -5,7 +5,6 @@ import type { AddressInfo, Socket } from "node:net";
 import { clearInterval, clearTimeout, setInterval, setTimeout } from "node:timers";
 import type { TLSSocket } from "node:tls";
 import { getRequestListener } from "@hono/node-server";
-import type { Pieces } from "../../api/call.ts";
 import { json } from "../../api/responses.ts";
 import { socketStreamOf } from "../../api/socket-stream.ts";
 import type { Cluster } from "../../cluster.ts";
@@ -98,21 +97,13 @@ export async function listen(options: ListenOptions): Promise<Listener> {
       // A connection can outlast its certificate.
       const certifiedUser = peer && ((): User | undefined => (Date.now() <= peer.untilMs ? peer.user : undefined));
       const [headerNames, peerAddress] = [Object.keys(incoming.headers), incoming.socket.remoteAddress];
-      let pieces: Pieces | undefined;
-      const onPieces = (given: Pieces): void => {
-        pieces = given;
-      };
-      const connection = { native, headerNames, headerLength, takeTurn, hangUp, certifiedUser, peerAddress, onPieces };
+      const connection = { native, headerNames, headerLength, takeTurn, hangUp, certifiedUser, peerAddress };
       const reply =
         refuseUnreadBody(incoming) ??
         cluster?.fetch(request, connection) ??
         opened.then((late) => late.fetch(request, connection));
       if (incoming.upgrade) return upgraded(request, reply, native as Client);
-      const response = await reply;
-      // A reply that was recoded, or that a guest's host holds, has another body.
-      return pieces && pieces.body === response.body
-        ? sendPieces(response, pieces, native.outgoing as ServerResponse)
-        : response;
+      return sendPieces(await reply, native.outgoing as ServerResponse);
     },
     { overrideGlobalObjects: ownsProcess },
   );

@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import type { Pieces } from "../../api/call.ts";
+import { type Pieces, piecesOfReply } from "../../api/delivery.ts";
 
 async function pump(pieces: Pieces, outgoing: ServerResponse): Promise<void> {
   for (let piece = await pieces.next(); piece !== undefined; piece = await pieces.next()) {
@@ -11,11 +11,16 @@ async function pump(pieces: Pieces, outgoing: ServerResponse): Promise<void> {
   outgoing.end();
 }
 
-/** Writes a streamed reply straight to its socket. For a watch's event, Node's web streams cost as much as the write. */
-export function sendPieces({ status, headers }: Response, pieces: Pieces, outgoing: ServerResponse): Response {
+/**
+ * Writes a streamed reply straight to its socket, and yields any other as it is. For a watch's event, Node's web streams
+ * cost as much as the write.
+ */
+export function sendPieces(response: Response, outgoing: ServerResponse): Response {
+  const pieces = piecesOfReply(response);
+  if (!pieces) return response;
   if (outgoing.destroyed) pieces.cancel();
   outgoing.once("close", pieces.cancel);
-  outgoing.writeHead(status, Object.fromEntries(headers)).flushHeaders();
+  outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();
   pump(pieces, outgoing).catch((error) => {
     console.error(error);
     outgoing.destroy();
