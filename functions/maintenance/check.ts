@@ -49,8 +49,7 @@ async function checkDatabase({ store }: Services): Promise<CheckPage> {
 }
 
 /** Throws unless the body holds the object that its key names. */
-function readBody({ codec }: Store, key: string, body: string): KubeObject {
-  const json = codec.decode(key, body);
+function readBody(key: string, json: string): KubeObject {
   let found: string;
   let object: KubeObject;
   try {
@@ -74,9 +73,10 @@ function* faultsOfObject(
   if (revision > head) yield `its revision ${revision} is past the end of the log`;
   if ((loggedRevision ?? revision) !== revision) yield `it has revision ${revision}, and the log ${loggedRevision}`;
   if (missingTerm !== null) yield `the index lacks its term ${missingTerm}`;
-  const size = sizeOf(store.codec.decode(row.key, row.body), row.body);
+  const json = store.codec.decode(row.key, row.body);
+  const size = sizeOf(json, row.body);
   if (row.size !== size) yield `its size is given as ${row.size}, and is ${size}`;
-  const object = readBody(store, row.key, row.body);
+  const object = readBody(row.key, json);
   const entries = decodeEntries(row.entries);
   // What another release derived is about to be rebuilt.
   if (!kind || entries.version !== indexer.version) return;
@@ -91,7 +91,7 @@ function* faultsOfChange(store: Store, row: ChangeRow): Generator<string> {
   if (!row.follows) yield "the change before it is missing";
   if (row.successorSaw !== (row.size > 0 ? row.revision : 0)) yield "what follows it does not start from its result";
   if ((row.previous === null) !== (row.previousRevision === 0)) yield "its previous body and revision disagree";
-  if (row.previous !== null) readBody(store, row.key, row.previous);
+  if (row.previous !== null) readBody(row.key, store.codec.decode(row.key, row.previous));
 }
 
 /** A row that cannot be read is one more problem, and the check goes on. */
