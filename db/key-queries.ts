@@ -1,6 +1,6 @@
 // These queries load neither bodies nor summaries, so they cost the same however large the objects are.
 
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import type { KeyRange } from "../functions/model/keys.ts";
 import { merged, type Query, single } from "./driver.ts";
 import { type Filter, filtered } from "./filter.ts";
@@ -96,3 +96,7 @@ const selectSizes = template(
 export function sizesQuery(keys: string[]): Query<Map<string, number>> {
   return merged(forRows(selectSizes, keys), (rows) => new Map(rows as [string, number][]));
 }
+
+/** Parts of the column `key`, for statements that group by them. */
+export const afterResource: SQL = sql`substr(key, instr(key, '/') + 1)`;
+export const namespaceOfKey: SQL = sql`substr(${afterResource}, 1, instr(${afterResource}, '/') - 1)`;

@@ -1,6 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import { type Query, type Statement, single } from "./driver.ts";
 import { floor, historyCursor, ofHistoryCursor } from "./floor.ts";
+import { namespaceOfKey } from "./key-queries.ts";
 import { changes, cursors } from "./schema.ts";
 import { forRows, intParam, param, type Template, template } from "./statement.ts";
 
@@ -37,8 +38,7 @@ export function newestTimeQuery(): Query<number> {
   return single(selectNewestTime(), ([row]) => (row?.[0] ?? 0) as number);
 }
 
-const pastResource = sql`substr(key, instr(key, '/') + 1)`;
-const sumBytes = template(sql`select substr(${pastResource}, 1, instr(${pastResource}, '/') - 1) as namespace,
+const sumBytes = template(sql`select ${namespaceOfKey} as namespace,
   sum(previous_size) as bytes from ${changes} not indexed
   where revision > ${intParam("after")} and revision <= ${intParam("through")} group by namespace`);
 

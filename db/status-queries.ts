@@ -3,6 +3,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { KeyRange } from "../functions/model/keys.ts";
 import { merged, type Query, type Row, type SqlValue, single } from "./driver.ts";
+import { afterResource, namespaceOfKey } from "./key-queries.ts";
 import { changes, objects } from "./schema.ts";
 import { forRows, intParam, param, template } from "./statement.ts";
 
@@ -15,9 +16,6 @@ export function countsQuery(ranges: KeyRange[], limit: number): Query<number[]> 
   const rows = ranges.map(({ after, before }) => [after, before]);
   return merged(forRows(selectCounts, rows, { limit }), (found) => found.map(([count]) => count as number));
 }
-
-const afterResource = sql`substr(key, instr(key, '/') + 1)`;
-const namespaceOfKey: SQL = sql`substr(${afterResource}, 1, instr(${afterResource}, '/') - 1)`;
 
 /** The oldest of some objects that have one owner and are unwell in the same way. */
 export interface Suspect {

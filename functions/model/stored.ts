@@ -65,6 +65,11 @@ export interface Change<T extends KubeObject = KubeObject> {
   after?: Stored<T>;
 }
 
+/** The length of its two bodies. */
+export function bytesOfChange({ before, after }: Change): number {
+  return (before?.body.length ?? 0) + (after?.body.length ?? 0);
+}
+
 /** A condition that must hold when a batch commits. */
 export type Guard =
   /** The object is at this revision; 0 means that it is absent. */

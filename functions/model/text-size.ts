@@ -15,3 +15,8 @@ export function* inParts<Item>(items: Iterable<Item>, textOf: (item: Item) => st
   }
   if (part) yield part;
 }
+
+/** For people to read: at most this many characters, and an ellipsis if there were more. */
+export function clipped(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
+}

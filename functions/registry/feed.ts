@@ -2,6 +2,7 @@ import { type LogPage, logQuery } from "../../db/log-queries.ts";
 import type { Store } from "../../db/store.ts";
 import { everyKey, type KeyRange } from "../model/keys.ts";
 import type { Change } from "../model/stored.ts";
+import { bytesOfChange } from "../model/stored.ts";
 import { byTopic } from "./topics.ts";
 
 /** One topic's changes after one revision, up to another. A follower that is further back has missed some. */
@@ -34,8 +35,8 @@ const pageSize = 1000;
 const progressEvery = 1000;
 
 /** Even a small object takes a few kilobytes once it is parsed. */
-function weight({ before, after }: Change): number {
-  return 2000 + (before?.body.length ?? 0) + (after?.body.length ?? 0);
+function weight(change: Change): number {
+  return 2000 + bytesOfChange(change);
 }
 
 /** The one reader of the log's end. It keeps the newest changes, without gaps, for watches and reconcilers to share. */

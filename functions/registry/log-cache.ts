@@ -16,6 +16,8 @@ export interface Cached<Value> {
   revision: number;
 }
 
+/** Fewer pods than this are read anew each time. */
+export const largeGroup = 32;
 const mostEntries = 32;
 /** A row stands for about 100 bytes of memory. */
 export const mostRows = 150_000;

@@ -2,6 +2,7 @@ import { logQuery } from "../../db/log-queries.ts";
 import type { Store } from "../../db/store.ts";
 import { expired, revisionTooNew } from "../model/errors.ts";
 import type { Change, Stored } from "../model/stored.ts";
+import { bytesOfChange } from "../model/stored.ts";
 import type { Follower, News, Tail } from "./feed.ts";
 import type { Scope } from "./scope.ts";
 import type { Share } from "./shares.ts";
@@ -96,7 +97,7 @@ export class Watch implements Follower {
     for (const change of changes) {
       if (change.revision <= this.#through || !(mayConcern(change.after) || mayConcern(change.before))) continue;
       this.#queue.push(change);
-      this.#queuedBytes += (change.before?.body.length ?? 0) + (change.after?.body.length ?? 0);
+      this.#queuedBytes += bytesOfChange(change);
     }
     this.#through = through;
     if (this.#queue.length === 0) return;

@@ -6,6 +6,11 @@ import { reconcilerPrefix } from "../model/users.ts";
 
 type Written = Pick<Change, "actor" | "manager">;
 
+/** As the change left it, or as it was before its deletion. */
+export function objectOf({ before, after }: Change): KubeObject {
+  return (after ?? before)?.object as KubeObject;
+}
+
 export function isByReconciler({ actor }: Written): boolean {
   return actor.startsWith(reconcilerPrefix);
 }

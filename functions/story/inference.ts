@@ -1,4 +1,5 @@
 // The log names no cause for a client's write. For an operator's or a kubelet's, one is inferred here.
+
 import { keyOutlinesQuery } from "../../db/story-queries.ts";
 import { Pod } from "../kinds/pod/pod.ts";
 import { equal, isRecord } from "../model/json.ts";
@@ -7,7 +8,7 @@ import { controllerOf, isDeleting, type KubeObject, ownerOf } from "../model/obj
 import type { Change } from "../model/stored.ts";
 import { idOf, ownerTerm } from "../model/terms.ts";
 import type { Reader } from "../registry/reader.ts";
-import { beginsDeletion, haveSameWriter, isStatusOnly, keepsGeneration } from "./changes.ts";
+import { beginsDeletion, haveSameWriter, isStatusOnly, keepsGeneration, objectOf } from "./changes.ts";
 import type { Trail } from "./trail.ts";
 
 export interface Sources {
@@ -19,10 +20,6 @@ export interface Sources {
 const peoplesTools = /^(kubectl\b|(helm|k9s|oc)(\.exe)?$)/;
 /** An owner with more dependents than this has its status explained by its own last edit. */
 const mostDependents = 10;
-
-function objectOf({ before, after }: Change): KubeObject {
-  return (after ?? before)?.object as KubeObject;
-}
 
 function isWish(change: Change): boolean {
   return beginsDeletion(change) || (!isStatusOnly(change) && !keepsGeneration(change));

@@ -3,6 +3,7 @@ import { changesAtQuery, creationQuery } from "../../db/log-queries.ts";
 import type { Store } from "../../db/store.ts";
 import { keyOutlinesQuery, type Outline } from "../../db/story-queries.ts";
 import type { Change } from "../model/stored.ts";
+import { bytesOfChange } from "../model/stored.ts";
 import type { Share } from "../registry/shares.ts";
 
 /** What one request may read. It fits a Worker's invocation, with room to authorize each step. */
@@ -92,7 +93,7 @@ export class Trail {
       this.#recentBytes = 0;
     }
     for (const change of changes) {
-      const bytes = (change.before?.body.length ?? 0) + (change.after?.body.length ?? 0);
+      const bytes = bytesOfChange(change);
       this.#recent.set(change.revision, change);
       this.#recentBytes += bytes;
       this.#bytes += bytes;

@@ -6,6 +6,7 @@ import type { Step } from "../model/history-replies.ts";
 import { equal, isRecord, type JsonRecord, own, stringifyJson } from "../model/json.ts";
 import type { KubeObject } from "../model/object.ts";
 import type { Change } from "../model/stored.ts";
+import { clipped } from "../model/text-size.ts";
 import { beginsDeletion } from "./changes.ts";
 
 export function withoutBookkeeping(object: KubeObject): KubeObject {
@@ -58,7 +59,7 @@ const mostOfPath = { characters: 400, levels: 16 };
 
 export function differences(was: unknown, is: unknown, path = "", level = 0): Difference[] {
   if (equal(was, is)) return [];
-  if (path.length > mostOfPath.characters) return [{ path: `${path.slice(0, mostOfPath.characters)}…`, was, is }];
+  if (path.length > mostOfPath.characters) return [{ path: clipped(path, mostOfPath.characters), was, is }];
   const sides = [was, is].filter((side) => side !== undefined);
   const areLists = sides.every(Array.isArray);
   if (level === mostOfPath.levels || !(areLists || sides.every(isRecord))) return [{ path, was, is }];

@@ -4,7 +4,7 @@ import { Pod } from "../kinds/pod/pod.ts";
 import { controllerOf, isDeleting, type OwnerReference } from "../model/object.ts";
 import { matches, type Selector } from "../model/selectors.ts";
 import type { Change } from "../model/stored.ts";
-import { caughtUp, type Following, LogCache } from "../registry/log-cache.ts";
+import { caughtUp, type Following, LogCache, largeGroup } from "../registry/log-cache.ts";
 import { type Reader, ref } from "../registry/reader.ts";
 
 export function isHealthy(pod: PodSummary): boolean {
@@ -61,8 +61,6 @@ export class SelectedPods implements Following {
   }
 }
 
-/** Fewer pods than this are read anew each time. */
-const largeGroup = 32;
 const groups = new LogCache<SelectedPods>(({ rows, byController }) => rows + 5 * byController.size);
 
 interface Wanted {

@@ -1,6 +1,7 @@
 import { abridged, humanDuration } from "../../kinds/columns.ts";
 import { addressOf } from "../../model/keys.ts";
 import type { Finding, Loop, StatusReply, Stuck } from "../../model/status-replies.ts";
+import { clipped } from "../../model/text-size.ts";
 import { shellWord } from "../../story/diagnosis/words.ts";
 import { alignedLines, printable } from "../terminal.ts";
 import { findingText } from "./diagnosis-words.ts";
@@ -10,10 +11,6 @@ import { objectText, writerText } from "./step-words.ts";
 const shown = { kinds: 6, causes: 8, loops: 5, names: 3, characters: 200 };
 
 const number = (value: number): string => value.toLocaleString("en-US");
-
-function clipped(line: string): string {
-  return line.length > shown.characters ? `${line.slice(0, shown.characters)}…` : line;
-}
 
 function healthText({ health: { isHalted, stuckReconcilers } }: StatusReply): string {
   if (isHalted) return "The reconcilers have halted. Read the server's log.";
@@ -92,7 +89,9 @@ function section(title: string, paragraphs: string[][], most: number, isCut: boo
     ...(paragraphs.length > most ? [`${paragraphs.length - most} more are in -o json.`] : []),
     ...(isCut ? ["This list is cut short: there was more to look at than one request may read."] : []),
   ];
-  const lines = [...paragraphs.slice(0, most).flat(), ...notes].map((line) => printable(clipped(line)));
+  const lines = [...paragraphs.slice(0, most).flat(), ...notes].map((line) =>
+    printable(clipped(line, shown.characters)),
+  );
   return [paragraphs.length > 0 ? `${title}:` : `${title}: none${isCut ? " found" : ""}`, ...lines].join("\n  ");
 }
 

@@ -1,9 +1,10 @@
 import type { Chain, ChainStep, FieldAnswer, Hidden, Revision, Step, WhyReply } from "../../model/history-replies.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { diffLines } from "../../model/object-diff.ts";
+import { clipped } from "../../model/text-size.ts";
 import { alignedLines, printable } from "../terminal.ts";
 import { diagnosisText } from "./diagnosis-words.ts";
-import { actorText, deedText, objectText } from "./step-words.ts";
+import { actorText, deedText, objectText, writerText } from "./step-words.ts";
 
 export function endOfHistory(keptSince: string): string {
   return `What came before is past the end of the kept history, which starts at ${keptSince}.`;
@@ -42,8 +43,7 @@ function rowsOf(step: ChainStep | Hidden, home: string | undefined): string[][] 
 const longestValue = 200;
 
 function valueText(value: unknown): string {
-  const text = value === undefined ? "unset" : stringifyJson(value);
-  return text.length > longestValue ? `${text.slice(0, longestValue)}…` : text;
+  return clipped(value === undefined ? "unset" : stringifyJson(value), longestValue);
 }
 
 function fieldHeading({ path, value, was, managers }: FieldAnswer, name: string, { steps }: Chain): string {
@@ -51,8 +51,7 @@ function fieldHeading({ path, value, was, managers }: FieldAnswer, name: string,
   const heading = `${path} of ${name} is ${valueText(value)}`;
   if (!last || "hidden" in last)
     return `${heading}${managers.length > 0 ? `, and is managed by ${managers.join(" and ")}` : ""}.`;
-  const writer = `${actorText(last)}${last.manager ? ` via ${last.manager}` : ""}`;
-  return `${heading}. It was ${valueText(was)} until ${writer} ${value === undefined ? "removed" : "set"} it at ${last.time}:`;
+  return `${heading}. It was ${valueText(was)} until ${writerText(last)} ${value === undefined ? "removed" : "set"} it at ${last.time}:`;
 }
 
 export function whyText({ object, keptSince, chains, field, diagnosis }: WhyReply): string {

@@ -1,4 +1,4 @@
-import { type Change, Stored } from "../../model/stored.ts";
+import { bytesOfChange, type Change, Stored } from "../../model/stored.ts";
 import type { News } from "../../registry/feed.ts";
 
 type SentState = [revision: number, body: string];
@@ -18,7 +18,7 @@ function sent(stored: Stored | undefined): SentState | undefined {
 }
 
 export function sizeOfNews(changes: Change[]): number {
-  return changes.reduce((sum, { before, after }) => sum + (before?.body.length ?? 0) + (after?.body.length ?? 0), 0);
+  return changes.reduce((sum, change) => sum + bytesOfChange(change), 0);
 }
 
 /** A socket loses nothing while it is open, so this follows on from all that it has been sent. It holds Secrets: never log it. */

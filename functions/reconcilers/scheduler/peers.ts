@@ -7,6 +7,7 @@ import type { Identified, Labels } from "../../model/object.ts";
 import type { Selector } from "../../model/selectors.ts";
 import type { Guard } from "../../model/stored.ts";
 import { fieldTerm, holderTermsFor } from "../../model/terms.ts";
+import { largeGroup } from "../../registry/log-cache.ts";
 import { anyNamespace, peerScope, peerTermsOf } from "./affinity-terms.ts";
 import type { PeerCounts, Resident } from "./cluster-cache.ts";
 import { fingerprintTally } from "./fingerprint.ts";
@@ -50,8 +51,6 @@ interface Counted<Counts> {
 
 /** The most comparisons for each pod that counts may take if they are to follow the log. */
 export const lightRule = 64;
-/** Fewer pods than this are read anew by each plan. */
-const largeGroup = 32;
 
 /** Pods that a selector matches, in one namespace or in all. */
 export interface Wanted {

@@ -17,6 +17,7 @@ import type { ObjectName } from "../../model/history-replies.ts";
 import { addressOf } from "../../model/keys.ts";
 import { isDeleting, type KubeObject } from "../../model/object.ts";
 import type { Diagnosis } from "../../model/status-replies.ts";
+import { clipped } from "../../model/text-size.ts";
 import { examineAutoscaler } from "./autoscalers.ts";
 import { examineClaim, examineVolume } from "./claims.ts";
 import { examineConditions } from "./conditions.ts";
@@ -56,13 +57,9 @@ const examineAny: Examiner = (object, inquiry, key) => {
 
 const longestText = 600;
 
-function clipped(text: string): string {
-  return text.length > longestText ? `${text.slice(0, longestText)}…` : text;
-}
-
 export function objectName(key: string, kind: string): ObjectName {
   const { namespace, name } = addressOf(key);
-  return { kind, namespace: namespace || undefined, name: clipped(name) };
+  return { kind, namespace: namespace || undefined, name: clipped(name, longestText) };
 }
 
 /** Past an object that the user may not get, the chain goes on only with what that object owns. */
@@ -76,10 +73,10 @@ async function shownOf(first: Link, { mayGet }: Sources): Promise<Diagnosis> {
   const last = shown.findLast((link) => link !== undefined) ?? first;
   const findings = shown.map((link): Diagnosis["findings"][number] => {
     if (!link) return { hidden: true };
-    const problem = clipped(because(link.problem, link === last ? link.said : undefined));
+    const problem = clipped(because(link.problem, link === last ? link.said : undefined), longestText);
     return { object: objectName(link.key, link.kind), problem, since: link.since };
   });
-  return { reason: clipped(last.reason), findings, next: clipped(last.next) };
+  return { reason: clipped(last.reason, longestText), findings, next: clipped(last.next, longestText) };
 }
 
 export interface Diagnosed {

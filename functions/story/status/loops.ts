@@ -5,10 +5,10 @@ import { Lease } from "../../kinds/coordination/lease.ts";
 import { timestamp } from "../../model/clock.ts";
 import type { Writer } from "../../model/history-replies.ts";
 import { addressOf, objectKey } from "../../model/keys.ts";
-import type { KubeObject } from "../../model/object.ts";
 import type { Loop } from "../../model/status-replies.ts";
 import type { Change } from "../../model/stored.ts";
 import { dependentsAfter } from "../../reconcilers/garbage/owners.ts";
+import { objectOf } from "../changes.ts";
 import { objectName } from "../diagnosis/diagnose.ts";
 import { type Asker, sourcesFor } from "../diagnosis/sources.ts";
 import { pageOf } from "../trail.ts";
@@ -28,10 +28,6 @@ const most = {
   writers: 8,
   fieldLength: 200,
 };
-
-function objectOf({ before, after }: Change): KubeObject {
-  return (after ?? before)?.object as KubeObject;
-}
 
 /** An operator that reports the progress of what it owns writes its status often, and rightly so. */
 async function reportsProgress({ type, fields, changes }: Pattern, asker: Asker): Promise<boolean> {
